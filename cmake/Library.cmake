@@ -1,0 +1,24 @@
+add_library(tlcOptions INTERFACE)
+target_include_directories(tlcOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)
+# Contraction is off so that constant folding and the executor round alike on every host.
+target_compile_options(tlcOptions INTERFACE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+                       -Wno-deprecated-declarations -ffp-contract=off)
+
+# tlc_library(Name SOURCES ... [PUBLIC layers...] [PRIVATE layers...] [LINK other libraries...])
+function(tlc_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE;LINK")
+  list(TRANSFORM arg_PUBLIC PREPEND tlc)
+  list(TRANSFORM arg_PRIVATE PREPEND tlc)
+  add_library(tlc${name} STATIC ${arg_SOURCES})
+  target_link_libraries(tlc${name} PUBLIC tlcOptions ${arg_PUBLIC} PRIVATE ${arg_PRIVATE} ${arg_LINK})
+endfunction()
+
+# tlc_unit_test(Name SOURCES ... LAYERS ... [LINK other libraries...]): one doctest program.
+function(tlc_unit_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LAYERS;LINK")
+  list(TRANSFORM arg_LAYERS PREPEND tlc)
+  add_executable(test${name} ${arg_SOURCES})
+  set_target_properties(test${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+  target_link_libraries(test${name} PRIVATE tlcTestMain ${arg_LAYERS} ${arg_LINK})
+  add_test(NAME unit.${name} COMMAND test${name})
+endfunction()

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tlc {
+
+enum class Platform : uint8_t { Cuda, Hip, Cpu };
+
+enum class Feature : uint8_t {
+  NamedBarriers,
+  LoadMatrix,
+  StoreMatrix,
+  AsyncCopy,  // cp.async
+  MBarrier,
+  BulkCopy,  // TMA
+  Clusters,
+  Multicast,      // Multicast is worth using.
+  WarpgroupMma,   // wgmma
+  MoveRegisters,  // setmaxnreg
+  EarlyStart,     // Programmatic dependent launch.
+  PackedConvert,  // Two floats to a pair of 16-bit ones.
+  VectorAtomics,
+  TensorMemory,  // tcgen05
+  BlockScaledMma,
+};
+
+/// What an architecture can do. Passes ask this, and never look at the name.
+struct Target {
+  std::string name;          // "sm_90"
+  std::string architecture;  // For the assembler: "sm_90a".
+  Platform platform = Platform::Cuda;
+  /// 90 for sm_90, 0x942 for gfx942.
+  int generation = 0;
+  /// Threads of a hardware warp.
+  int lanes = 32;
+  int maxThreads = 1024;
+  /// The most shared memory that a block can have, and that a multiprocessor has.
+  int64_t sharedBytes = 0;
+  int64_t sharedBytesPerProcessor = 0;
+  int maxVectorBytes = 16;
+  /// Multiprocessors of a typical card; `--sm-count` replaces it.
+  int processors = 1;
+  uint32_t features = 0;
+
+  bool has(Feature feature) const { return (features >> static_cast<int>(feature) & 1) != 0; }
+};
+
+const std::vector<Target>& allTargets();
+/// Accepts the name or the architecture.
+std::optional<Target> findTarget(std::string_view name);
+
+}  // namespace tlc

@@ -1,0 +1,5 @@
+# Lowest layer first: each links only to those above it in this list.
+add_subdirectory(support)
+add_subdirectory(layout)
+add_subdirectory(ir)
+add_subdirectory(target)

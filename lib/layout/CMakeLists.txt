@@ -1,0 +1,4 @@
+tlc_library(Layout
+  SOURCES
+    Layout.cpp
+  PUBLIC Support)

@@ -1,0 +1,1 @@
+tlc_library(Target SOURCES Target.cpp PUBLIC Support)
