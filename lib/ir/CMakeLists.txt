@@ -3,6 +3,9 @@ tlc_library(IR
     Buffer.cpp
     Expr.cpp
     Ops.cpp
+    Parser.cpp
+    Printer.cpp
     Program.cpp
     Traverse.cpp
+    Verifier.cpp
   PUBLIC Layout Support)

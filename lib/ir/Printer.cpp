@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <initializer_list>
 #include <unordered_map>
+#include <utility>
 
 #include "Spelling.h"
 #include "tlc/ir/Instruction.h"
@@ -34,14 +35,15 @@ std::string quote(std::string_view text) {
   return result + '"';
 }
 
-/// A constant without its type; empty for a NaN whose payload a number cannot give.
+/// A constant without its type; empty where no number casts to it, as for most NaNs.
 std::string numberOf(const Expr& constant) {
   DType type = constant.type();
   if (type == DType::Bool) return isTrue(constant) ? "True" : "False";
   if (isSigned(type)) return std::to_string(*asInt(constant));
   if (isUnsigned(type)) return std::to_string(constant.bits());
   double value = toDouble(type, constant.bits());
-  if (std::isnan(value)) return fromDouble(type, std::nan("")) == constant.bits() ? "nan" : "";
+  if (fromDouble(type, std::isnan(value) ? std::nan("") : value) != constant.bits()) return "";
+  if (std::isnan(value)) return "nan";
   std::string text = fmt::format("{}", static_cast<float>(value));
   if (fromDouble(type, std::strtod(text.c_str(), nullptr)) != constant.bits()) text = fmt::format("{}", value);
   return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
@@ -84,7 +86,9 @@ class Printer {
 
   std::string expression(const Expr& expr, int context = 0) {
     if (!expr) return "None";
-    auto group = [&](int precedence, const std::string& text) { return precedence < context ? "(" + text + ")" : text; };
+    auto group = [&](int precedence, const std::string& text) {
+      return precedence < context ? "(" + text + ")" : text;
+    };
     switch (expr.op()) {
       case Op::Const: return constant(expr);
       case Op::Var: return declares_ && !names_.contains(expr.node()) ? binding(expr) : nameOf(expr);

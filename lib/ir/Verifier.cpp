@@ -1,6 +1,7 @@
 // Checks the invariants that the headers of tlc/ir state.
 
 #include <unordered_set>
+#include <utility>
 
 #include "Spelling.h"
 #include "tlc/ir/Instruction.h"
@@ -17,9 +18,11 @@ std::string spelling::operandProblem(Op op, const std::vector<Expr>& args) {
   if (op == Op::Select && args[0].type() != DType::Bool) return "the condition of 'select' is no bool";
   DType type = args.back().type();
   for (size_t i = op == Op::Select; i < args.size(); ++i)
-    if (args[i].type() != type) return fmt::format("'{}' of {} and {}", info.name, nameOf(args[i].type()), nameOf(type));
+    if (args[i].type() != type)
+      return fmt::format("'{}' of {} and {}", info.name, nameOf(args[i].type()), nameOf(type));
   using enum OpInfo::Takes;
-  bool fits = info.takes == Anything || (info.takes == Bools ? type == DType::Bool : (info.takes == Floats) == isFloat(type));
+  bool fits =
+      info.takes == Anything || (info.takes == Bools ? type == DType::Bool : (info.takes == Floats) == isFloat(type));
   return fits ? "" : fmt::format("'{}' does not take {}", info.name, nameOf(type));
 }
 
@@ -194,7 +197,8 @@ class Verifier {
     if (kernel.launchedBlocks) bind(kernel.launchedBlocks, DType::I32);
     for (const Tile& tile : kernel.tiles) {
       Scope scope = tile.buffer ? tile.buffer->scope : Scope::Global;
-      declare(tile.buffer, scope == Scope::Shared || scope == Scope::Tensor || (scope == Scope::Fragment && !atThreadLevel()));
+      declare(tile.buffer,
+              scope == Scope::Shared || scope == Scope::Tensor || (scope == Scope::Fragment && !atThreadLevel()));
       if (tile.layout) verify(*tile.layout, tile.buffer->shape.size());
       check(isPowerOfTwo(tile.alignBytes) && tile.offsetBytes.value_or(0) >= 0 &&
                 tile.offsetBytes.value_or(0) % tile.alignBytes == 0,

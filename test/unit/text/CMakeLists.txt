@@ -1,0 +1,1 @@
+tlc_unit_test(Text SOURCES TextTest.cpp LAYERS IR)
