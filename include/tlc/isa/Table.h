@@ -10,6 +10,8 @@ namespace tlc::isa {
 
 /// Any row, by its name; null if there is none.
 const Instruction* findInstruction(std::string_view name);
+/// Every row, in the order of their names.
+std::vector<const Instruction*> allInstructions();
 
 /// The target's warp-wide matrix instructions, best first: (regs c, regs a, regs b) computes c += a times b. The
 /// register digits of their layouts count elements, from the low bits of the first register. TF32 stands for 32-bit

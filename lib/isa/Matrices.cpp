@@ -1,0 +1,254 @@
+// NVIDIA's matrix instructions. The layouts are those of the PTX ISA's "Matrix Fragments" sections.
+
+#include <memory>
+
+#include "Product.h"
+#include "Rows.h"
+#include "tlc/isa/Nvidia.h"
+#include "tlc/isa/Table.h"
+
+namespace tlc::isa {
+namespace {
+
+using enum DType;
+using enum Hardware;
+
+/// How many adjacent elements of K a lane holds.
+int64_t runOf(DType type) { return std::max(32 / bitsOf(type), 1); }
+
+Layout layoutOfA(DType type, int m, int k) {
+  int64_t run = runOf(type);
+  return canonical({{{Register, run, 1, 1},
+                     {Register, m >= 16 ? 2 : 1, 0, 8},
+                     {Register, k / (4 * run), 1, 4 * run},
+                     {Thread, 4, 1, run},
+                     {Thread, 8, 0, 1},
+                     {Thread, std::max(m / 16, 1), 0, 16}}});
+}
+
+Layout layoutOfB(DType type, int k) {
+  int64_t run = runOf(type);
+  return canonical(
+      {{{Register, run, 0, 1}, {Register, k / (4 * run), 0, 4 * run}, {Thread, 4, 0, run}, {Thread, 8, 1, 1}}});
+}
+
+Layout layoutOfC(int m, int n) {
+  return canonical({{{Register, 2, 1, 1},
+                     {Register, m >= 16 ? 2 : 1, 0, 8},
+                     {Register, n / 8, 1, 8},
+                     {Thread, 4, 1, 2},
+                     {Thread, 8, 0, 1},
+                     {Thread, std::max(m / 16, 1), 0, 16}}});
+}
+
+Operand fragment(std::string name, Effect effect, DType type, const Layout& layout) {
+  DType word = type == F32 || type == F64 ? type : U32;
+  return registers(std::move(name), effect, static_cast<int>(layout.size(Register)) * bitsOf(type) / bitsOf(word),
+                   word);
+}
+
+const Instruction& mma(int m, int k, DType aType, DType bType, DType cType) {
+  std::string size = fmt::format("m{}n8k{}", m, k);
+  std::string types = fmt::format("{}.{}.{}", ptxName(cType), ptxName(aType), ptxName(bType));
+  return intern("mma." + size + "." + types, [&]() -> Instruction {
+    MatrixShape shape{m, 8, k, aType, bType, cType, layoutOfA(aType, m, k), layoutOfB(bType, k), layoutOfC(m, 8)};
+    return {.operands = {fragment("c", Effect::Updates, cType, shape.c), fragment("a", Effect::Reads, aType, *shape.a),
+                         fragment("b", Effect::Reads, bType, *shape.b)},
+            .issuer = Issuer::Warp,
+            .matrix = shape,
+            .ptx = fmt::format("mma.sync.aligned.{}.row.col.{}.{}", size, types, ptxName(cType)) +
+                   " {${c}}, {${a}}, {${b}}, {${c}};",
+            .execute = warpProduct(shape)};
+  });
+}
+
+/// Either operand may have either of two types.
+struct MmaFamily {
+  int sinceGeneration, m, k;
+  DType type, otherType, cType;
+};
+
+constexpr MmaFamily kMmaFamilies[] = {
+    {80, 16, 16, F16, F16, F32},  {80, 16, 16, F16, F16, F16},   {75, 16, 8, F16, F16, F32},
+    {75, 16, 8, F16, F16, F16},   {80, 16, 16, BF16, BF16, F32}, {80, 16, 8, BF16, BF16, F32},
+    {80, 16, 8, TF32, TF32, F32}, {80, 16, 4, TF32, TF32, F32},  {90, 16, 8, F64, F64, F64},
+    {90, 16, 4, F64, F64, F64},   {80, 8, 4, F64, F64, F64},     {80, 16, 32, I8, U8, I32},
+    {80, 16, 16, I8, U8, I32},    {75, 8, 16, I8, U8, I32},      {80, 16, 64, I4, U4, I32},
+    {80, 16, 32, I4, U4, I32},    {75, 8, 32, I4, U4, I32},      {89, 16, 32, F8E4M3, F8E5M2, F32},
+};
+
+/// An operand in shared memory, as its descriptor gives it (PTX ISA, "Shared Memory Matrix Layout").
+struct Descriptor {
+  Place start;
+  int64_t leadingBytes = 0, strideBytes = 0;
+  int span = 16;
+  bool transposed = false;
+
+  /// Reads `count` rows or columns from `first` on. Element (mn, k) goes to `mn * mnStride + k * kStride`.
+  template <class T>
+  void read(Machine& m, DType type, int first, int count, Matrix<T>& to, int mnStride, int kStride) const {
+    int size = bitsOf(type) / 8, run = 16 / size;
+    ByteArray<16> chunk;
+    for (int mn = 0; mn < count; mn += transposed ? run : 1) {
+      for (int k = 0; k < 2 * run; k += transposed ? 1 : run) {
+        m.read(0, start.at(swizzled(start.address + offsetOf(first + mn, k, size), span)), 16, chunk.bytes());
+        to.set(type, chunk.bytes(), run, mn * mnStride + k * kStride, transposed ? mnStride : kStride);
+      }
+    }
+  }
+
+  int64_t offsetOf(int mn, int k, int size) const {
+    if (!transposed)
+      return mn / 8 * strideBytes + mn % 8 * span + (span == 16 ? k * size / 16 * leadingBytes : k * size);
+    if (span == 16) return mn * size / 16 * strideBytes + k / 8 * leadingBytes + k % 8 * 16;
+    return mn * size / span * leadingBytes + mn * size % span + k / 8 * strideBytes + k % 8 * span;
+  }
+};
+
+Descriptor descriptorOf(Machine& m, int operand, bool transposed) {
+  constexpr std::array kSpans{16, 128, 64, 32};
+  auto bits = static_cast<uint64_t>(m.control(operand + 1, 0));
+  Place start = m.place(operand, 0);
+  for (int lane : m.lanes())
+    if (m.place(operand, lane) != start) m.fault(lane, "divergent-warp", "a warp's matrix descriptors differ");
+  m.requireAligned(0, start, 16);
+  auto field = [&](int shift) { return static_cast<int64_t>(bits >> shift & 0x3FFF) << 4; };
+  return {start + field(0), field(16), field(32), kSpans[bits >> 62], transposed};
+}
+
+/// Each warp computes 16 rows, from its own rows of A and all of B.
+std::function<void(Machine&)> warpgroupProduct(const MatrixShape& matrix, const WgmmaForm& form) {
+  return [matrix, form](Machine& m) {
+    if (m.lanes().mask != 0xFFFFFFFF)
+      m.fault(m.lanes().first(), "divergent-warp", "a matrix instruction runs on less than a whole warp");
+    int next = form.aInRegisters ? 2 : 3, firstRow = m.warp() % 4 * 16;
+    WarpRegisters c = registersOf(m, 0), aHeld = form.aInRegisters ? registersOf(m, 1) : WarpRegisters{};
+    Descriptor a = form.aInRegisters ? Descriptor{} : descriptorOf(m, 1, form.transposeA);
+    Descriptor b = descriptorOf(m, next, form.transposeB);
+    bool accumulates = m.control(next + 2, 0) != 0;
+    m.enqueue(Machine::Queue::Products, 0, [=, &matrix](Machine& later) {
+      withProduct(matrix, 16, [&](auto product) {
+        Placement sums(matrix.c, 32);
+        if (accumulates) product.c.gather(matrix.cType, sums, c);
+        if (matrix.a) {
+          product.a.gather(matrix.aType, Placement(*matrix.a, 32), aHeld);
+        } else {
+          a.read(later, matrix.aType, firstRow, 16, product.a, matrix.k, 1);
+        }
+        b.read(later, matrix.bType, 0, matrix.n, product.b, 1, matrix.n);
+        product.compute(matrix.aType);
+        product.c.scatter(matrix.cType, sums, c);
+      });
+    });
+  };
+}
+
+bool exists(const WgmmaForm& form) {
+  auto both = [&](DType x, DType y) {
+    return (form.aType == x || form.aType == y) && (form.bType == x || form.bType == y);
+  };
+  if (form.n < 8 || form.n > 256 || form.n % 8 != 0 || (form.transposeA && form.aInRegisters)) return false;
+  if ((form.transposeA || form.transposeB) && bitsOf(form.aType) != 16) return false;
+  if (both(I8, U8)) return form.cType == I32 && (form.n <= 32 || form.n % 16 == 0);
+  if (both(F16, F16) || both(F8E4M3, F8E5M2)) return form.cType == F32 || form.cType == F16;
+  return (both(BF16, BF16) || both(TF32, TF32)) && form.cType == F32;
+}
+
+/// PTX that makes the descriptor `NAMEDescriptor`. In a cluster, shared addresses have the block's rank in high bits.
+std::string descriptorPtx(std::string_view name) {
+  return fmt::format(
+      "and.b32 start, ${{{0}}}, 0x3FFFF; shr.u32 start, start, 4; cvt.u64.u32 {0}Descriptor, start; "
+      "add.u64 {0}Descriptor, {0}Descriptor, ${{{0}Bits}}; ",
+      name);
+}
+
+}  // namespace
+
+std::function<void(Machine&)> warpProduct(const MatrixShape& shape) {
+  int lanes = static_cast<int>(shape.c.size(Thread));
+  return [shape, lanes, a = Placement(*shape.a, lanes), b = Placement(*shape.b, lanes),
+          c = Placement(shape.c, lanes)](Machine& m) {
+    if (std::popcount(m.lanes().mask) != lanes)
+      m.fault(m.lanes().first(), "divergent-warp", "a matrix instruction runs on less than a whole warp");
+    withProduct(shape, shape.m, [&](auto product) {
+      WarpRegisters sums = registersOf(m, 0);
+      product.c.gather(shape.cType, c, sums);
+      product.a.gather(shape.aType, a, registersOf(m, 1));
+      product.b.gather(shape.bType, b, registersOf(m, 2));
+      product.compute(shape.aType);
+      product.c.scatter(shape.cType, c, sums);
+    });
+  };
+}
+
+std::vector<const Instruction*> matrixInstructions(const Target& target) {
+  std::vector<const Instruction*> rows;
+  if (target.platform != Platform::Cuda) return rows;
+  for (const MmaFamily& family : kMmaFamilies) {
+    if (target.generation < family.sinceGeneration) continue;
+    std::vector<DType> types{family.type};
+    if (family.otherType != family.type) types.push_back(family.otherType);
+    for (DType a : types)
+      for (DType b : types) rows.push_back(&mma(family.m, family.k, a, b, family.cType));
+  }
+  return rows;
+}
+
+uint64_t descriptorBits(int64_t leadingBytes, int64_t strideBytes, int swizzleBytes) {
+  uint64_t mode = swizzleBytes == 128 ? 1 : swizzleBytes == 64 ? 2 : swizzleBytes == 32 ? 3 : 0;
+  return static_cast<uint64_t>(leadingBytes >> 4 & 0x3FFF) << 16 |
+         static_cast<uint64_t>(strideBytes >> 4 & 0x3FFF) << 32 | mode << 62;
+}
+
+const Instruction* wgmma(const WgmmaForm& form) {
+  if (!exists(form)) return nullptr;
+  int k = 256 / bitsOf(form.aType);
+  std::string size =
+      fmt::format("m64n{}k{}.{}.{}.{}", form.n, k, ptxName(form.cType), ptxName(form.aType), ptxName(form.bType));
+  std::string name = fmt::format("wgmma.{}{}{}", size,
+                                 form.aInRegisters ? ".rs"
+                                 : form.transposeA ? ".ta"
+                                                   : "",
+                                 form.transposeB ? ".tb" : "");
+  return &intern(name, [&] {
+    MatrixShape shape{64, form.n, k, form.aType, form.bType, form.cType, {}, {}, layoutOfC(64, form.n)};
+    Instruction row{.operands = {fragment("c", Effect::Updates, form.cType, shape.c)},
+                    .issuer = Issuer::Warpgroup,
+                    .asyncProxy = true,
+                    .ptx = "{ .reg .pred keep; .reg .b32 start; .reg .b64 aDescriptor, bDescriptor; "};
+    auto addDescriptor = [&](const std::string& operand) {
+      row.operands.push_back(shared(operand, Effect::Reads));
+      row.operands.push_back(immediate(operand + "Bits", U64));
+      row.ptx += descriptorPtx(operand);
+    };
+    if (form.aInRegisters) {
+      shape.a = layoutOfA(form.aType, 64, k);
+      row.operands.push_back(fragment("a", Effect::Reads, form.aType, *shape.a));
+    } else {
+      addDescriptor("a");
+    }
+    addDescriptor("b");
+    row.operands.push_back(value("accumulate", Bool));
+    row.ptx += "setp.ne.u32 keep, ${accumulate}, 0; wgmma.mma_async.sync.aligned." + size + " {${c}}, " +
+               (form.aInRegisters ? "{${a}}" : "aDescriptor") + ", bDescriptor, keep";
+    if (isFloat(form.cType)) row.ptx += ", 1, 1";
+    if (k == 16 && !form.aInRegisters) row.ptx += form.transposeA ? ", 1" : ", 0";
+    if (k == 16) row.ptx += form.transposeB ? ", 1" : ", 0";
+    row.ptx += "; }";
+    row.matrix = shape;
+    row.execute = warpgroupProduct(shape, form);
+    return row;
+  });
+}
+
+void internMatrixRows() {
+  for (const Target& target : allTargets()) matrixInstructions(target);
+  constexpr std::array kOperands{F16, BF16, TF32, F8E4M3, F8E5M2, I8, U8};
+  for (DType a : kOperands)
+    for (DType b : kOperands)
+      for (DType c : {F32, F16, I32})
+        for (int n = 8; n <= 256; n += 8)
+          for (int flags = 0; flags < 8; ++flags) wgmma({n, a, b, c, (flags & 1) != 0, (flags & 2) != 0, flags >= 4});
+}
+
+}  // namespace tlc::isa
