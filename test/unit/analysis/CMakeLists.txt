@@ -1,0 +1,1 @@
+tlc_unit_test(Analysis SOURCES ArithmeticTest.cpp LAYERS Analysis)
