@@ -1,0 +1,19 @@
+#pragma once
+
+#include "../PassContext.h"
+
+/// The passes over Thread IR, in the order in which they run. Each file's opening comment says more.
+namespace tlc {
+
+/// Merges the adjacent accesses of register loops into vectors, asynchronous copies and packed operations.
+Kernel vectorizeAccesses(const PassContext& context, const Kernel& kernel);
+/// Gives each shared tile its offset, so that tiles that are never live together share bytes.
+Kernel packSharedMemory(const PassContext& context, const Kernel& kernel);
+/// Adds the barriers and fences that make statements take effect in order.
+Kernel placeBarriers(const PassContext& context, const Kernel& kernel);
+/// Turns each barrier among part of a block into a numbered one.
+Kernel numberBarriers(const PassContext& context, const Kernel& kernel);
+/// Leaves only arithmetic that C's operators compute, and names repeated indices.
+Kernel lowerArithmetic(const PassContext& context, const Kernel& kernel);
+
+}  // namespace tlc
