@@ -154,14 +154,6 @@ bool exists(const WgmmaForm& form) {
   return (both(BF16, BF16) || both(TF32, TF32)) && form.cType == F32;
 }
 
-/// PTX that makes the descriptor `NAMEDescriptor`. In a cluster, shared addresses have the block's rank in high bits.
-std::string descriptorPtx(std::string_view name) {
-  return fmt::format(
-      "and.b32 start, ${{{0}}}, 0x3FFFF; shr.u32 start, start, 4; cvt.u64.u32 {0}Descriptor, start; "
-      "add.u64 {0}Descriptor, {0}Descriptor, ${{{0}Bits}}; ",
-      name);
-}
-
 }  // namespace
 
 std::function<void(Machine&)> warpProduct(const MatrixShape& shape) {
@@ -215,11 +207,10 @@ const Instruction* wgmma(const WgmmaForm& form) {
     Instruction row{.operands = {fragment("c", Effect::Updates, form.cType, shape.c)},
                     .issuer = Issuer::Warpgroup,
                     .asyncProxy = true,
-                    .ptx = "{ .reg .pred keep; .reg .b32 start; .reg .b64 aDescriptor, bDescriptor; "};
+                    .ptx = "{ .reg .pred keep; "};
     auto addDescriptor = [&](const std::string& operand) {
       row.operands.push_back(shared(operand, Effect::Reads));
       row.operands.push_back(immediate(operand + "Bits", U64));
-      row.ptx += descriptorPtx(operand);
     };
     if (form.aInRegisters) {
       shape.a = layoutOfA(form.aType, 64, k);
@@ -230,7 +221,7 @@ const Instruction* wgmma(const WgmmaForm& form) {
     addDescriptor("b");
     row.operands.push_back(value("accumulate", Bool));
     row.ptx += "setp.ne.u32 keep, ${accumulate}, 0; wgmma.mma_async.sync.aligned." + size + " {${c}}, " +
-               (form.aInRegisters ? "{${a}}" : "aDescriptor") + ", bDescriptor, keep";
+               (form.aInRegisters ? "{${a}}" : "${aDescriptor}") + ", ${bDescriptor}, keep";
     if (isFloat(form.cType)) row.ptx += ", 1, 1";
     if (k == 16 && !form.aInRegisters) row.ptx += form.transposeA ? ", 1" : ", 0";
     if (k == 16) row.ptx += form.transposeB ? ", 1" : ", 0";

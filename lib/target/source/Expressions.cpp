@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "Atomics.h"
 #include "tlc/support/Diagnostic.h"
@@ -11,8 +12,8 @@ namespace {
 
 constexpr std::string_view kSharedArray = "tl_shared";
 
-/// Adds `factor` times `index`, over `divisor`, to `exact` for each term that the divisor divides; the other terms go to
-/// `rest` undivided. Both are U32, where addresses wrap.
+/// Adds `factor` times `index`, over `divisor`, to `exact` for each term that the divisor divides; the other terms go
+/// to `rest` undivided. Both are U32, where addresses wrap.
 void divideTerms(const Expr& index, int64_t factor, int64_t divisor, Expr& exact, Expr& rest) {
   std::optional<int64_t> right = index.args().size() == 2 && !index.buffer() ? asInt(index.arg(1)) : std::nullopt;
   bool wide = bitsOf(index.type()) >= 32;
@@ -142,7 +143,8 @@ Code Expressions::loadFrom(const Expr& access) {
   if (isScalar(buffer)) return pointer(buffer);
   if (buffer->type == DType::Bool) return scalars_.wrap(DType::Bool, element(access));
   if (bitsOf(buffer->type) > 4) return element(access);
-  std::string get = helpers_.define("u8", "nibble", "const u8* bytes, i64 i", "return bytes[i >> 1] >> (i & 1) * 4 & 15;");
+  std::string get =
+      helpers_.define("u8", "nibble", "const u8* bytes, i64 i", "return bytes[i >> 1] >> (i & 1) * 4 & 15;");
   return scalars_.bitcast(DType::U4, buffer->type, call(get, {pointer(buffer), (*this)(access.arg(0))}));
 }
 
@@ -154,8 +156,9 @@ std::string Expressions::store(const Expr& place, const Expr& value) {
   }
   // Another thread may be storing the other half of the byte.
   if (buffer->scope != Scope::Local) return atomic({AtomicOp::Store, place, value}).text + ";";
-  std::string set = helpers_.define("void", "set_nibble", "u8* bytes, i64 i, u8 value",
-                                    "bytes[i >> 1] = (bytes[i >> 1] & 0xf0 >> (i & 1) * 4) | (value & 15) << (i & 1) * 4;");
+  std::string set =
+      helpers_.define("void", "set_nibble", "u8* bytes, i64 i, u8 value",
+                      "bytes[i >> 1] = (bytes[i >> 1] & 0xf0 >> (i & 1) * 4) | (value & 15) << (i & 1) * 4;");
   return call(set, {pointer(buffer), (*this)(place.arg(0)), (*this)(value)}).text + ";";
 }
 
@@ -175,7 +178,9 @@ Expr Expressions::sharedOffset(const Expr& place, int unitBytes) const {
   Expr exact = makeInt(0, DType::U32), rest = exact;
   divideTerms(makeInt(*tile->offsetBytes), 8, unitBits, exact, rest);
   divideTerms(place.arg(0), bitsOf(place.buffer()->type), unitBits, exact, rest);
-  return exact + rest / unitBits;
+  // What is left may be negative.
+  Expr units = apply(Op::Shr, {cast(DType::I32, rest), makeInt(std::countr_zero(static_cast<uint64_t>(unitBits)))});
+  return exact + cast(DType::U32, units);
 }
 
 Code Expressions::descriptorAddress(const Expr& place) { return (*this)(descriptorBase_ + sharedOffset(place, 16)); }
@@ -184,7 +189,8 @@ Code Expressions::descriptorAddress(const Expr& place) { return (*this)(descript
 /// too, and keeps descriptors and barrier addresses in uniform registers.
 std::optional<Expr> Expressions::throughWarp(const Expr& expr) {
   bool divides = expr.is(Op::FloorDiv) || expr.is(Op::TruncDiv);
-  if (!usage_.hasWarpgroupInstructions || kernel_.threads % 32 != 0 || !(divides || expr.is(Op::Shr))) return std::nullopt;
+  if (!usage_.hasWarpgroupInstructions || kernel_.threads % 32 != 0 || !(divides || expr.is(Op::Shr)))
+    return std::nullopt;
   const Expr& dividend = expr.arg(0).is(Op::Cast) ? expr.arg(0).arg(0) : expr.arg(0);
   int64_t by = asInt(expr.arg(1)).value_or(0);
   if (dividend != kernel_.thread || bitsOf(expr.type()) < 32 || (divides ? by <= 0 || by % 32 != 0 : by < 5 || by > 31))

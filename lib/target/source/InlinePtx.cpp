@@ -87,15 +87,21 @@ std::string inlinePtx(const Instruction& row) {
       DType held = registerType(operand.type);
       add(name, "", constraintOf(held), held == operand.type ? name : castTo(typeName(held), {name}).text);
     } else {
-      add(name, "", operand.kind == Immediate ? 'n' : operand.kind == Global || operand.kind == TensorMap ? 'l' : 'r', name);
+      add(name, "",
+          operand.kind == Immediate                             ? 'n'
+          : operand.kind == Global || operand.kind == TensorMap ? 'l'
+                                                                : 'r',
+          name);
     }
   }
 
   bool pure = !touchesMemory && !row.perThread && row.issuer == Issuer::Thread && !outputs.empty() && !row.ptx.empty();
-  std::vector<std::string> sections{wrappedLiteral(fillIn(row.ptx, placeholders)), wrapped(outputs), wrapped(inputs)};
-  if (touchesMemory) sections.emplace_back("\"memory\"");
-  std::string text = join(sections, " : ");
-  text = fmt::format("asm{}({});", pure ? "" : " volatile", text.size() > kWidth ? join(sections, "\n    : ") : text);
+  std::vector<std::string> sections{wrappedLiteral(fillIn(row.ptx, placeholders)), wrapped(outputs), wrapped(inputs),
+                                    touchesMemory ? "\"memory\"" : ""};
+  while (sections.size() > 2 && sections.back().empty()) sections.pop_back();
+  for (size_t i = 1; i < sections.size(); ++i) sections[i].insert(0, sections[i].empty() ? ":" : ": ");
+  std::string text = join(sections, " ");
+  text = fmt::format("asm{}({});", pure ? "" : " volatile", text.size() > kWidth ? join(sections, "\n    ") : text);
   return row.result ? fmt::format("{} result;\n{}\nreturn result;", typeName(registerType(*row.result)), text) : text;
 }
 

@@ -19,7 +19,9 @@ struct ThreadRange {
   auto operator<=>(const ThreadRange&) const = default;
 };
 
-bool bindsNames(const Stmt& stmt) { return stmt.as<Alloc>() || stmt.as<Let>() || (!stmt.as<For>() && !boundBy(stmt).empty()); }
+bool bindsNames(const Stmt& stmt) {
+  return stmt.as<Alloc>() || stmt.as<Let>() || (!stmt.as<For>() && !boundBy(stmt).empty());
+}
 
 /// A loop that waits or multiplies matrices gains nothing from the C++ compiler's unrolling, and pays in registers and
 /// time; but one that indexes a local array keeps that array out of registers unless it is unrolled.
@@ -38,7 +40,12 @@ class KernelPrinter {
  public:
   KernelPrinter(const Program& program, const Kernel& kernel, const DeviceSourceOptions& options, Dialect& dialect,
                 Helpers& helpers)
-      : program_(program), kernel_(kernel), options_(options), dialect_(dialect), helpers_(helpers), usage_(kernel),
+      : program_(program),
+        kernel_(kernel),
+        options_(options),
+        dialect_(dialect),
+        helpers_(helpers),
+        usage_(kernel),
         range_{0, kernel.threads} {
     names_.reserveMacrosOf(program.prelude);
     for (const std::string& function : usage_.externalNames) names_.reserveWordsOf(function);
@@ -59,18 +66,19 @@ class KernelPrinter {
  private:
   std::vector<std::string> parameters() {
     std::vector<std::string> list;
-    for (const Param& param : program_.params) list.push_back(param.buffer ? tensor(param.buffer, param.mayAlias) : scalar(param.var));
+    for (const Param& param : program_.params)
+      list.push_back(param.buffer ? tensor(param.buffer, param.mayAlias) : scalar(param.var));
     for (const Buffer& buffer : program_.workspace) list.push_back(tensor(buffer, false));
     for (const TensorMap& map : kernel_.tensorMaps)
       list.push_back("const __grid_constant__ tl_TensorMap " + names_.bind(map.handle.node(), map.handle.name()));
     return list;
   }
 
-  /// `__restrict__` lets the C++ compiler move accesses across barriers. So it is left off a tensor through which
-  /// threads may communicate, or which the launch before may still be using.
+  /// `__restrict__` lets the C++ compiler move accesses across barriers. So only a tensor that nothing writes
+  /// has it, the launch before included. That is enough to separate its loads from all stores.
   std::string tensor(const Buffer& buffer, bool mayAlias) {
     const StorageUse& use = usage_.of(buffer);
-    bool exclusive = !mayAlias && !(use.read && use.written) && !usage_.overlapsEarlierLaunch &&
+    bool exclusive = !mayAlias && !use.written && !usage_.overlapsEarlierLaunch &&
                      std::ranges::none_of(usage_.storage, [](const auto& entry) { return bool(entry.first->pointer); });
     return fmt::format("{}{}* {}{}", use.written ? "" : "const ", elementName(buffer->type),
                        exclusive ? "__restrict__ " : "", names_.bind(buffer.get(), buffer->name));
@@ -79,7 +87,8 @@ class KernelPrinter {
   std::string scalar(const Expr& var) {
     std::string name = names_.bind(var.node(), var.name());
     DType type = var.type();
-    if (!isNarrowFloat(type) && bitsOf(type) > 4 && type != DType::Bool) return fmt::format("{} {}", typeName(type), name);
+    if (!isNarrowFloat(type) && bitsOf(type) > 4 && type != DType::Bool)
+      return fmt::format("{} {}", typeName(type), name);
     DType passed = isFloat(type) ? DType::F32 : DType::U8;
     std::string argument = names_.fresh(var.name() + "_argument");
     if (uses(kernel_.body, var)) {
@@ -150,9 +159,12 @@ class KernelPrinter {
     int part = std::min(move.bytes, 16);
     std::string type = dialect_.vectorType(part);
     std::string body = move.bytes == part ? fmt::format("*({0}*)to = *(const {0}*)from;", type)
-                                          : fmt::format("{0} low = ((const {0}*)from)[0], high = ((const {0}*)from)[1];\n"
-                                                        "(({0}*)to)[0] = low, (({0}*)to)[1] = high;", type);
-    std::string function = helpers_.define("void", fmt::format("move{}", move.bytes), "void* to, const void* from", body);
+                                          : fmt::format(
+                                                "{0} low = ((const {0}*)from)[0], high = ((const {0}*)from)[1];\n"
+                                                "(({0}*)to)[0] = low, (({0}*)to)[1] = high;",
+                                                type);
+    std::string function =
+        helpers_.define("void", fmt::format("move{}", move.bytes), "void* to, const void* from", body);
     line(call(function, {expressions_->pointer(move.destination), expressions_->pointer(move.source)}).text + ";");
   }
 
@@ -178,7 +190,8 @@ class KernelPrinter {
     }
     std::string pragma = loop.kind != LoopKind::Serial ? "#pragma unroll" : staysRolled(loop) ? "#pragma unroll 1" : "";
     if (!pragma.empty()) line(pragma);
-    line(fmt::format("for ({} {}; {} < {}; ++{}) {{", typeName(loop.var.type()), start, var, extent.at(Precedence::Add), var));
+    line(fmt::format("for ({} {}; {} < {}; ++{}) {{", typeName(loop.var.type()), start, var, extent.at(Precedence::Add),
+                     var));
     nested(loop.body);
     line("}");
     names_.closeScope(scope);
@@ -210,7 +223,8 @@ class KernelPrinter {
     }
     auto text = dialect_.syncRange(range_.first, range_.end - range_.first, barrierOf_[range_]);
     if (!text) {
-      fail(loc_, "unsupported-on-target", fmt::format("this target has no barrier for threads {} to {}", range_.first, range_.end - 1));
+      fail(loc_, "unsupported-on-target",
+           fmt::format("this target has no barrier for threads {} to {}", range_.first, range_.end - 1));
     }
     line(*text);
   }
@@ -232,11 +246,18 @@ class KernelPrinter {
       const auto* threads = stmt.as<Threads>();
       if (!threads) break;
       ThreadRange range{std::max(threads->first, range_.first), std::min(threads->first + threads->count, range_.end)};
-      if (std::ranges::any_of(done, [&](ThreadRange other) { return other.first < range.end && range.first < other.end; })) break;
+      if (std::ranges::any_of(done,
+                              [&](ThreadRange other) { return other.first < range.end && range.first < other.end; }))
+        break;
       left -= std::max(range.end - range.first, 0);
-      std::string test = left == 0 && !done.empty() && range.first < range.end ? "" : fmt::format("if ({}) ", spell(inside({threads->first, threads->first + threads->count})));
+      std::string test =
+          left == 0 && !done.empty() && range.first < range.end
+              ? ""
+              : fmt::format("if ({}) ", spell(inside({threads->first, threads->first + threads->count})));
       line(fmt::format("{}{}{{{}", done.empty() ? "" : "} else ", test,
-                       threads->role == Role::None ? "" : threads->role == Role::Producer ? "  // producer" : "  // consumer"));
+                       threads->role == Role::None       ? ""
+                       : threads->role == Role::Producer ? "  // producer"
+                                                         : "  // consumer"));
       done.push_back(range);
       std::swap(range_, range);
       nested(threads->body);
@@ -266,7 +287,8 @@ class KernelPrinter {
 
 std::string printKernel(const Program& program, size_t index, const DeviceSourceOptions& options,
                         std::string_view helperSpace, Dialect& dialect, Helpers& helpers) {
-  return KernelPrinter(program, program.kernels[index], options, dialect, helpers).print(kernelSymbol(program, index), helperSpace);
+  return KernelPrinter(program, program.kernels[index], options, dialect, helpers)
+      .print(kernelSymbol(program, index), helperSpace);
 }
 
 }  // namespace tlc::source

@@ -33,7 +33,6 @@ class Collector {
   /// `bytes` is 0 for an access to an element.
   void note(const Buffer& buffer, Effect effect, int bytes) {
     StorageUse& use = usage_.storage[storageOf(buffer)];
-    use.read = use.read || effect != Effect::Writes;
     use.written = use.written || effect != Effect::Reads;
     use.addressed = use.addressed || bytes > 0 || buffer->base;
     use.alignBytes = std::max({use.alignBytes, bytes, bitsOf(buffer->type) / 8});
@@ -70,7 +69,8 @@ class Collector {
       }
     }
     if (&row == &isa::external(row.result)) usage_.externalNames.push_back(call.text);
-    if (&row == &isa::barrierSync() || &row == &isa::barrierArrive()) usage_.barrierIds.insert(asInt(call.args[0]).value_or(0));
+    if (&row == &isa::barrierSync() || &row == &isa::barrierArrive())
+      usage_.barrierIds.insert(asInt(call.args[0]).value_or(0));
     if (&row == &isa::dependencyWait()) usage_.overlapsEarlierLaunch = true;
     if (row.issuer == Issuer::Warpgroup) usage_.hasWarpgroupInstructions = true;
   }

@@ -10,7 +10,7 @@ namespace tlc::source {
 
 /// How a kernel uses the bytes of one buffer, under any of its names.
 struct StorageUse {
-  bool read = false, written = false;
+  bool written = false;
   /// Something other than an element load or store of the buffer itself reaches it.
   bool addressed = false;
   /// A warpgroup instruction updates it.

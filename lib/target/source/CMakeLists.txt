@@ -1,0 +1,17 @@
+tlc_library(DeviceSource
+  SOURCES
+    Atomics.cpp
+    Calls.cpp
+    Casts.cpp
+    CudaDialect.cpp
+    DeviceSource.cpp
+    Expressions.cpp
+    Helpers.cpp
+    InlinePtx.cpp
+    Instructions.cpp
+    KernelPrinter.cpp
+    Names.cpp
+    Scalars.cpp
+    Usage.cpp
+  PUBLIC IR Target
+  PRIVATE Isa)
