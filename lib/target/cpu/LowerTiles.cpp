@@ -1,0 +1,254 @@
+// Turns tile operations into loops whose innermost index runs along memory, for the emitter to vectorise.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "Lowering.h"
+#include "tlc/analysis/Effects.h"
+#include "tlc/ir/Ops.h"
+#include "tlc/ir/Traverse.h"
+#include "tlc/support/Diagnostic.h"
+
+namespace tlc::cpu {
+namespace {
+
+/// Our own indices are 64 bits wide, so that addresses need no extension inside loops.
+Expr makeIndex(const char* name) { return makeVar(name, DType::I64); }
+Expr count(int64_t value) { return makeInt(value, DType::I64); }
+
+/// A loop over the axes of a region that are longer than 1, leaving out `skipped`.
+Parallel loopOver(const Region& region, int skipped = -1) {
+  Parallel loop;
+  for (size_t axis = 0; axis < region.extent.size(); ++axis) {
+    if (region.extent[axis] == 1 || axis == skipped) continue;
+    loop.vars.push_back(makeIndex("i"));
+    loop.extents.push_back(count(region.extent[axis]));
+  }
+  return loop;
+}
+
+/// The element that the variables of such a loop name, at `along` on the axis left out.
+Expr placeIn(const Region& region, const std::vector<Expr>& vars, int skipped = -1, const Expr& along = {}) {
+  std::vector<Expr> indices;
+  auto var = vars.begin();
+  for (size_t axis = 0; axis < region.extent.size(); ++axis) {
+    Expr offset = axis == skipped ? along : region.extent[axis] == 1 ? count(0) : *var++;
+    indices.push_back(cast(DType::I64, region.origin[axis]) + offset);
+  }
+  return addressOf(region.buffer, indices);
+}
+
+bool isInnermost(const Region& region, int axis) {
+  return product(Shape(region.extent.begin() + axis + 1, region.extent.end())) == 1;
+}
+
+bool isTileOperation(const Stmt& stmt) { return stmt.kind() >= StmtKind::Parallel; }
+
+/// Replaces bindings of short sums by their values, so that each index shows how it moves with the loops.
+Block inlineSums(const Block& block) {
+  constexpr int kMostNodes = 32;
+  ExprMap values;
+  Block result;
+  for (const Stmt& original : block) {
+    Stmt stmt = values.empty() ? original : substitute(Block{original}, values).front();
+    if (const auto* let = stmt.as<Let>()) {
+      int nodes = 0;
+      auto isTooMuch = [&](const Expr& part) {
+        constexpr std::array kLinear{Op::Const, Op::Var, Op::Cast, Op::Add, Op::Sub, Op::Mul, Op::Neg, Op::Shl};
+        return ++nodes > kMostNodes || !isInteger(part.type()) || std::ranges::count(kLinear, part.op()) == 0;
+      };
+      if (!contains(let->value, isTooMuch)) {
+        values[let->var] = let->value;
+        continue;
+      }
+    }
+    result.push_back(mapBlocks(stmt, &inlineSums));
+  }
+  return result;
+}
+
+/// Refuses what gives another result when a block has one thread.
+void refuseThreads(const Block& block, const Kernel& kernel, bool inParallel) {
+  for (const Stmt& stmt : block) {
+    bool namesThreads = stmt.as<Threads>() != nullptr;
+    forEachExpr(stmt, [&](const Expr& expr) { namesThreads = namesThreads || uses(expr, kernel.thread); });
+    if (namesThreads && kernel.threads != 1)
+      fail(stmt.loc(), "thread-on-cpu",
+           "this depends on the thread index, but on the cpu target a block has one thread");
+    const auto* atomic = stmt.as<Atomic>();
+    bool repeats = atomic && atomic->op != AtomicOp::Load && atomic->op != AtomicOp::Store;
+    if (repeats && !inParallel && kernel.threads != 1) {
+      fail(stmt.loc(), "thread-on-cpu",
+           "outside T.Parallel this atomic runs once in every thread, but on the cpu target a block has one thread; "
+           "write threads=1, or move it into a T.Parallel");
+    }
+    forEachBlock(stmt, [&](const Block& body) { refuseThreads(body, kernel, inParallel || stmt.as<Parallel>()); });
+  }
+}
+
+class TileLowering {
+ public:
+  TileLowering(const Program& program, Kernel& kernel, VectorUnit unit)
+      : program_(program), kernel_(kernel), unit_(unit) {}
+
+  Block lower(const Block& block, Facts facts) {
+    Block result;
+    for (const Stmt& stmt : block) {
+      append(result, lower(stmt, facts));
+      facts.pass(stmt);
+    }
+    return result;
+  }
+
+ private:
+  Block lower(const Stmt& stmt, const Facts& facts) {
+    loc_ = stmt.loc();
+    if (stmt.as<Parallel>() || !contains(Block{stmt}, &isTileOperation))
+      return checkBounds(mapBlocks(stmt, &inlineSums), facts, false);
+    if (!isTileOperation(stmt)) {
+      // Only its own expressions are checked here, so its blocks are put back afterwards.
+      std::vector<Block> bodies;
+      Stmt shell = mapBlocks(stmt, [&](const Block& body) {
+        bodies.push_back(lower(body, facts.inside(stmt, body)));
+        return Block{};
+      });
+      auto body = bodies.begin();
+      return {mapBlocks(checkOwnExpressions(shell, facts), [&](const Block&) { return *body++; })};
+    }
+    if (Block bound = bindOperands(stmt); !bound.empty()) return lower(bound, facts);
+    if (const auto* gemm = stmt.as<Gemm>()) return lower(lowerGemm(*gemm, loc_, kernel_, unit_), facts);
+    if (Block staged = stageOverlap(stmt); !staged.empty()) return lower(staged, facts);
+    if (const auto* reduce = stmt.as<Reduce>()) return checkBounds(lowerReduce(*reduce), facts, false);
+    if (const auto* scan = stmt.as<Scan>()) return checkBounds(lowerScan(*scan), facts, true);
+    if (const auto* copy = stmt.as<Copy>()) return checkBounds(lowerCopy(*copy), facts, true);
+    const Fill& fill = *stmt.as<Fill>();
+    Parallel loop = loopOver(fill.destination);
+    loop.body = {store(placeIn(fill.destination, loop.vars), fill.value)};
+    return checkBounds(at(loop), facts, true);
+  }
+
+  Stmt checkOwnExpressions(const Stmt& stmt, const Facts& facts) const {
+    return mapExprs(stmt, [&](const Expr& expr) {
+      return checkBounds(at(Let{makeVar("value", expr.type()), expr}), facts, false).front().as<Let>()->value;
+    });
+  }
+
+  template <class T>
+  Stmt at(T node) const {
+    return Stmt(std::move(node), loc_);
+  }
+  Stmt store(const Expr& place, const Expr& value) const { return at(Store{place, cast(place.buffer()->type, value)}); }
+
+  /// Reads the origins and values that come from memory once, before the operation can change them.
+  Block bindOperands(const Stmt& stmt) const {
+    Block block;
+    Stmt bound = mapExprs(stmt, [&](const Expr& expr) {
+      if (!contains(expr, [](const Expr& part) { return part.is(Op::Load); })) return expr;
+      return block.emplace_back(at(Let{makeVar("operand", expr.type()), expr})).as<Let>()->var;
+    });
+    if (!block.empty()) block.push_back(bound);
+    return block;
+  }
+
+  /// An operation loads all before it stores, so a source that the destination may overlap goes through a tile.
+  Block stageOverlap(const Stmt& stmt) {
+    auto stage = [&](auto operation, bool worksInPlace) -> Block {
+      const Region source = operation.source, &destination = operation.destination;
+      bool isSame = source.buffer == destination.buffer && source.origin == destination.origin &&
+                    source.extent == destination.extent;
+      if (!mayOverlap(program_, source.buffer, destination.buffer) || (isSame && worksInPlace)) return {};
+      operation.source = addTile(kernel_, "staged", source.buffer->type, source.extent);
+      return {at(Copy{source, operation.source}), at(operation)};
+    };
+    if (const auto* copy = stmt.as<Copy>()) return stage(*copy, true);
+    if (const auto* scan = stmt.as<Scan>()) return stage(*scan, true);
+    if (const auto* reduce = stmt.as<Reduce>()) return stage(*reduce, false);
+    return {};
+  }
+
+  Stmt lowerCopy(const Copy& copy) const {
+    if (copy.barrier || copy.multicast) fail(loc_, "not-on-cpu", "the cpu target has no bulk copies or mbarriers");
+    Parallel loop = loopOver(copy.source);
+    loop.body = {store(placeIn(copy.destination, loop.vars), load(placeIn(copy.source, loop.vars)))};
+    return at(loop);
+  }
+
+  /// Along memory, a row of partial results is kept in vector registers and then folded in halves. Across memory,
+  /// each lane reduces a column of its own.
+  Stmt lowerReduce(const Reduce& reduce) const {
+    DType type = reduce.destination.buffer->type;
+    int64_t length = reduce.source.extent[reduce.axis], width = 1;
+    if (isInnermost(reduce.source, reduce.axis) && bitsOf(type) >= 8)
+      width = std::bit_floor<uint64_t>(std::clamp<int64_t>(length, 1, unit_.bytes));
+    Parallel rows = loopOver(reduce.source, reduce.axis);
+    Buffer partial = makeBuffer("partial", type, Scope::Local, {width});
+    auto forLanes = [&](int64_t lanes, FunctionRef<Stmt(const Expr&)> body) {
+      Expr lane = makeIndex("lane");
+      return width == 1 ? body(count(0)) : at(Parallel{{lane}, {count(lanes)}, {body(lane)}});
+    };
+    auto combine = [&](const Expr& lane, const Expr& value) {
+      return store(addressOf(partial, {lane}), apply(reduce.op, {load(partial, {lane}), value}));
+    };
+    auto takeIn = [&](const Expr& first, int64_t lanes) {
+      return forLanes(lanes, [&](const Expr& lane) {
+        Expr value = cast(type, load(placeIn(reduce.source, rows.vars, reduce.axis, first + lane)));
+        return combine(lane, reduce.absolute ? apply(Op::Abs, {value}) : value);
+      });
+    };
+    Expr step = makeIndex("step");
+    rows.body = {
+        at(Alloc{partial}),
+        forLanes(width,
+                 [&](const Expr& lane) { return store(addressOf(partial, {lane}), identityOf(reduce.op, type)); }),
+        at(For{step, count(length / width), {takeIn(step * width, width)}})};
+    if (length % width != 0) rows.body.push_back(takeIn(count(length / width * width), length % width));
+    for (int64_t half = width / 2; half >= 1; half /= 2)
+      rows.body.push_back(
+          forLanes(half, [&](const Expr& lane) { return combine(lane, load(partial, {lane + half})); }));
+    Expr place = placeIn(reduce.destination, rows.vars), result = load(partial, {count(0)});
+    rows.body.push_back(store(place, reduce.clear ? result : apply(reduce.op, {load(place), result})));
+    return at(rows);
+  }
+
+  Stmt lowerScan(const Scan& scan) const {
+    DType type = scan.destination.buffer->type;
+    const Shape& extents = scan.source.extent;
+    int64_t length = extents[scan.axis];
+    Parallel rows = loopOver(scan.source, scan.axis);
+    Expr step = makeIndex("step"), along = scan.reverse ? length - 1 - step : step;
+    std::vector<Expr> vars = rows.vars;
+    auto before = std::count_if(extents.begin(), extents.begin() + scan.axis, [](int64_t n) { return n != 1; });
+    if (length != 1) vars.insert(vars.begin() + before, along);
+    Expr total = addressOf(makeBuffer("total", type, Scope::Local, {1}), {count(0)});
+    Block body{store(total, apply(scan.op, {load(total), cast(type, load(placeIn(scan.source, vars)))})),
+               store(placeIn(scan.destination, vars), load(total))};
+    rows.body = {at(Alloc{total.buffer()}), store(total, identityOf(scan.op, type)),
+                 at(For{step, count(length), body})};
+    rows.pinned = isInnermost(scan.source, scan.axis);
+    return at(rows);
+  }
+
+  const Program& program_;
+  Kernel& kernel_;
+  VectorUnit unit_;
+  SourceLoc loc_;
+};
+
+}  // namespace
+
+Kernel lowerTiles(const Program& program, const Kernel& kernel, VectorUnit unit) {
+  if (product(kernel.cluster) > 1)
+    fail(kernel.loc, "not-on-cpu", "the cpu target has no clusters: drop 'cluster_dims'");
+  refuseThreads(kernel.body, kernel, false);
+  Block body = rewrite(kernel.body, [](const Stmt& stmt) -> std::optional<Block> {
+    if (stmt.as<Call>()) return lowerCall(stmt);
+    if (const auto* threads = stmt.as<Threads>()) return threads->first == 0 ? threads->body : Block{};
+    return stmt.as<Sync>() ? std::optional(Block{}) : std::nullopt;
+  });
+  Kernel lowered = kernel;
+  lowered.body = TileLowering(program, lowered, unit).lower(body, Facts(program, kernel));
+  return lowered;
+}
+
+}  // namespace tlc::cpu
