@@ -10,3 +10,21 @@ find_package(yaml-cpp REQUIRED)
 add_library(tlcLlvmSupport INTERFACE)
 target_include_directories(tlcLlvmSupport SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(tlcLlvmSupport INTERFACE LLVMSupport)
+
+# With these static too, tlc needs only the C library on the machine that it is copied to.
+find_library(TLC_ZLIB_ARCHIVE libz.a REQUIRED)
+find_library(TLC_ZSTD_ARCHIVE libzstd.a REQUIRED)
+find_library(TLC_YAML_ARCHIVE libyaml-cpp.a REQUIRED)
+get_target_property(support_libraries LLVMSupport INTERFACE_LINK_LIBRARIES)
+list(TRANSFORM support_libraries REPLACE "^ZLIB::.*" ${TLC_ZLIB_ARCHIVE})
+list(TRANSFORM support_libraries REPLACE "^zstd::.*" ${TLC_ZSTD_ARCHIVE})
+list(FILTER support_libraries EXCLUDE REGEX "libz3")
+set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_libraries}")
+
+add_library(tlcYaml INTERFACE)
+target_link_libraries(tlcYaml INTERFACE ${TLC_YAML_ARCHIVE})
+
+# spdlog's own header-only target would link the shared fmt.
+add_library(tlcSpdlog INTERFACE)
+target_include_directories(tlcSpdlog SYSTEM INTERFACE $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(tlcSpdlog INTERFACE SPDLOG_FMT_EXTERNAL)

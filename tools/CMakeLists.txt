@@ -1,1 +1,2 @@
 # Thin mains over the libraries.
+add_subdirectory(tlc)

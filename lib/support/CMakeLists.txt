@@ -3,6 +3,7 @@ tlc_library(Support
     Diagnostic.cpp
     DType.cpp
     Files.cpp
+    Process.cpp
     Source.cpp
   LINK tlcLlvmSupport)
 find_path(TLC_FMT_INCLUDE fmt/core.h REQUIRED)

@@ -1,2 +1,11 @@
 tlc_library(Target SOURCES Target.cpp PUBLIC Support)
 add_subdirectory(cpu)
+
+tlc_library(Assembler
+  SOURCES
+    cuda/Nvrtc.cpp
+    cuda/PtxasLog.cpp
+    cuda/Toolkit.cpp
+    hip/Clang.cpp
+  PUBLIC Target
+  LINK tlcLlvmSupport ${CMAKE_DL_LIBS})

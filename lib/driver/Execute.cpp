@@ -1,0 +1,123 @@
+#include "Execute.h"
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "Executable.h"
+
+namespace tlc {
+namespace {
+
+constexpr double kBenchSeconds = 0.2;
+
+bool runsHere(const Target& target) {
+  if (target.platform == Platform::Cpu) return true;
+  std::optional<Target> gpu = detectGpu(target.platform);
+  return gpu && (gpu->name == target.name || (isPortable(target) && target.generation < gpu->generation));
+}
+
+/// "C: float16[4, 4] = 1, 2, 3, 4, 5, 6, ..."
+std::string summarise(const std::string& name, const HostTensor& tensor) {
+  constexpr int64_t kShown = 6;
+  std::vector<std::string> shape, values;
+  for (int64_t extent : tensor.shape) shape.push_back(std::to_string(extent));
+  int bits = bitsOf(tensor.type);
+  for (int64_t i = 0; i < std::min(kShown, product(tensor.shape)); ++i) {
+    uint64_t raw = 0;
+    std::memcpy(&raw, tensor.bytes.data() + i * bits / 8, std::max(bits / 8, 1));
+    Bits value = wrap(tensor.type, raw >> (i * bits % 8));
+    values.push_back(isFloat(tensor.type)    ? fmt::format("{:.6g}", toDouble(tensor.type, value))
+                     : isSigned(tensor.type) ? std::to_string(static_cast<int64_t>(value))
+                                             : std::to_string(value));
+  }
+  if (product(tensor.shape) > kShown) values.emplace_back("...");
+  return fmt::format("{}: {}[{}] = {}\n", name, nameOf(tensor.type), llvm::join(shape, ", "), llvm::join(values, ", "));
+}
+
+class Execution {
+ public:
+  Execution(Session& session, Compilation& compilation)
+      : session_(session),
+        options_(session.options),
+        compilation_(compilation),
+        arguments_(bindArguments(compilation.source(), inputsOf(options_))),
+        runOptions_{.target = compilation.target(), .seed = options_.seed, .jobs = options_.jobs} {}
+
+  void verify() {
+    VerifyOptions options{.run = runOptions_, .allowTf32 = !options_.noTf32};
+    const Program& source = compilation_.source();
+    bool cpu = compilation_.target().platform == Platform::Cpu;
+    if (options_.on == "device" || (cpu && options_.on.empty())) {
+      options.device = clone(arguments_);
+      runOnDevice(*options.device);
+    }
+    const Program* lowered = options_.on == "reference" || cpu ? nullptr : &compilation_.lowered();
+    Diagnostics& diagnostics = compilation_.diagnostics();
+    std::string summary = options_.verifyEach
+                              ? verifyEach(source, compilation_.stages(), arguments_, options, diagnostics)
+                              : tlc::verify(source, lowered, arguments_, options, diagnostics);
+    printOutput(summary.ends_with('\n') ? summary : summary + '\n');
+  }
+
+  void run() {
+    std::string on = !options_.on.empty() ? options_.on : runsHere(compilation_.target()) ? "device" : "reference";
+    session_.log.detail("running on the " + on);
+    Arguments arguments = options_.bench ? clone(arguments_) : arguments_;
+    if (on == "device")
+      runOnDevice(arguments);
+    else
+      tlc::run(on == "reference" ? compilation_.source() : compilation_.lowered(), arguments, runOptions_);
+    Tensors outputs = outputsOf(compilation_.source(), arguments);
+    if (!options_.save.empty()) return writeSafetensors(options_.save, outputs);
+    for (const auto& [name, tensor] : outputs) printOutput(summarise(name, tensor));
+  }
+
+  void bench() {
+    prepareDevice();
+    Timing timing = executable_->bench(*device_, arguments_, kBenchSeconds);
+    printOutput(fmt::format("{}: {:.2f} us (from {:.2f} to {:.2f}; {} calls on {})\n", compilation_.functionName(),
+                            timing.median * 1e6, timing.least * 1e6, timing.most * 1e6, timing.calls, device_->name()));
+  }
+
+ private:
+  void prepareDevice() {
+    if (!executable_) executable_.emplace(compilation_);
+    if (!device_) device_ = openDevice(compilation_.target().platform, options_.timeoutSeconds);
+  }
+
+  void runOnDevice(const Arguments& arguments) {
+    prepareDevice();
+    executable_->run(*device_, arguments);
+  }
+
+  Session& session_;
+  const Options& options_;
+  Compilation& compilation_;
+  Arguments arguments_;
+  RunOptions runOptions_;
+  std::optional<Executable> executable_;
+  std::unique_ptr<Device> device_;
+};
+
+}  // namespace
+
+Inputs inputsOf(const Options& options) {
+  Inputs inputs{.seed = options.seed};
+  for (const std::string& text : options.inputs) inputs.add(text);
+  return inputs;
+}
+
+void execute(Session& session, Compilation& compilation) {
+  const Options& options = session.options;
+  try {
+    Execution execution(session, compilation);
+    if (options.verify || options.verifyEach) execution.verify();
+    if (options.run) execution.run();
+    if (options.bench) execution.bench();
+  } catch (const Error& error) {
+    Diagnostic diagnostic = error.diagnostic();
+    if (diagnostic.kind == kDeviceFault) diagnostic.loc = compilation.source().loc;
+    throw Error(diagnostic);
+  }
+}
+
+}  // namespace tlc

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace tlc {
+
+/// The C text of the files in `runtime`, which goes into generated code.
+extern const std::string_view kStatusRuntime, kCommonRuntime, kCudaRuntime, kHipRuntime;
+
+}  // namespace tlc
