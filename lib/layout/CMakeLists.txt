@@ -1,4 +1,6 @@
 tlc_library(Layout
   SOURCES
+    Algebra.cpp
+    FreeLayout.cpp
     Layout.cpp
   PUBLIC Support)

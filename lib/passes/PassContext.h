@@ -8,6 +8,18 @@
 
 namespace tlc {
 
+/// What a kernel gives up to fit shared memory. Each level includes those before it.
+enum class Frugality : uint8_t {
+  None,
+  NoSpareSlots,   // Rings get no more slots than the source asks for.
+  NoPersistence,  // The epilogue's tiles can then reuse the rings' bytes.
+  NoStaging,      // Nor do copies outside pipelined loops run ahead.
+  OneStageLess,
+  TwoStages,
+  OneStage,
+  NoRings,
+};
+
 /// What a pass over one kernel is given.
 struct PassContext {
   /// For its signature and flags.
@@ -15,9 +27,8 @@ struct PassContext {
   const PipelineOptions& options;
   const Target& target;
   Diagnostics& diagnostics;
-  /// 0 at first. Each time a kernel overflows shared memory, it is compiled again with this one higher, and passes give
-  /// up more of what costs memory.
-  int frugality = 0;
+  /// Each time a kernel overflows shared memory, it is compiled again at the next level.
+  Frugality frugality = Frugality::None;
 
   Facts factsFor(const Kernel& kernel) const { return {program, kernel}; }
   std::optional<int64_t> choice(const std::string& name) const {
@@ -25,8 +36,5 @@ struct PassContext {
     return found == options.choices.end() ? std::nullopt : std::optional(found->second);
   }
 };
-
-/// The last level of frugality: no staging and no rings.
-constexpr int kMostFrugal = 4;
 
 }  // namespace tlc

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/Building.h"
+#include "tlc/analysis/Arithmetic.h"
+
+namespace tlc {
+
+/// How TMA moves a region: one box, issued at several places.
+struct BulkPlan {
+  /// Why it cannot, or "".
+  std::string obstacle;
+  /// With no handle yet.
+  TensorMap map;
+  /// Where each box starts, as an index into the squeezed region.
+  std::vector<Indices> boxes;
+};
+
+BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global, const Region& shared, const Layout& layout,
+                  bool isStore);
+
+/// Why no tensor map can serve a region of a global buffer, or "".
+std::string tensorMapObstacle(const Kernel& kernel, const Facts& facts, const Region& global, bool isStore);
+
+/// Whether a size is above zero in every launch that has blocks.
+bool isPositiveAtLaunch(const Kernel& kernel, const Facts& facts, const Expr& size);
+
+/// The layout of a shared tile, the default one included.
+Layout sharedLayoutOf(const Kernel& kernel, const Buffer& buffer);
+
+}  // namespace tlc

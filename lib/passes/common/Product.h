@@ -1,0 +1,35 @@
+#pragma once
+
+#include "common/Building.h"
+
+namespace tlc {
+
+/// The sizes of a Gemm, and how its instruction tiles them.
+struct Product {
+  explicit Product(const Gemm& gemm);
+
+  /// The layouts of the register operands, for a Gemm with an instruction. Registers hold one instruction's worth after
+  /// another: along K first for A and B, along N first for C. A and B are as the instruction names them, not transposed.
+  Layout layoutOfC(int firstThread) const;
+  Layout layoutOfA(int firstThread, int64_t kSteps) const;
+  Layout layoutOfB(int firstThread, int64_t kSteps) const;
+
+  /// Indices into the operands' buffers.
+  Indices elementOfA(const Expr& row, const Expr& depth) const;
+  Indices elementOfB(const Expr& depth, const Expr& column) const;
+
+  const Gemm& gemm;
+  int64_t m, n, k;
+  /// Null without an instruction.
+  const MatrixShape* shape = nullptr;
+  /// How many instructions each issuer needs along each axis.
+  int64_t mSteps = 0, nSteps = 0, kSteps = 0;
+};
+
+/// Whether the product reads shared memory through descriptors, and runs asynchronously.
+inline bool isWarpgroupProduct(const Stmt& stmt) {
+  const auto* gemm = stmt.as<Gemm>();
+  return gemm && gemm->instruction && gemm->instruction->issuer == Issuer::Warpgroup;
+}
+
+}  // namespace tlc

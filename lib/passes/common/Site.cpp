@@ -1,0 +1,48 @@
+#include "common/Site.h"
+
+namespace tlc {
+
+Site Site::inside(const Stmt& stmt, const Block& block) const {
+  Site site{facts.inside(stmt, block), firstThread, threads, loops + (stmt.as<For>() || stmt.as<While>() ? 1 : 0)};
+  if (const auto* range = stmt.as<Threads>()) {
+    site.firstThread = range->first;
+    site.threads = range->count;
+  }
+  return site;
+}
+
+bool Site::covers(const Layout& fragment) const {
+  return fragment.firstThread >= firstThread &&
+         fragment.firstThread + fragment.size(Hardware::Thread) <= firstThread + threads;
+}
+
+Block rewriteAt(const Block& block, Site site, FunctionRef<std::optional<Block>(const Stmt&, const Site&)> rewriter) {
+  Block result;
+  for (const Stmt& stmt : block) {
+    if (std::optional<Block> replacement = rewriter(stmt, site)) {
+      append(result, *replacement);
+    } else {
+      result.push_back(
+          mapBlocks(stmt, [&](const Block& inner) { return rewriteAt(inner, site.inside(stmt, inner), rewriter); }));
+    }
+    site.facts.pass(stmt);
+  }
+  return result;
+}
+
+void walkAt(const Block& block, Site site, FunctionRef<void(const Stmt&, const Site&)> visit) {
+  for (const Stmt& stmt : block) {
+    visit(stmt, site);
+    forEachBlock(stmt, [&](const Block& inner) { walkAt(inner, site.inside(stmt, inner), visit); });
+    site.facts.pass(stmt);
+  }
+}
+
+bool isCollective(const Stmt& stmt) {
+  return stmt.as<Parallel>() || stmt.as<Copy>() || stmt.as<Fill>() || stmt.as<Gemm>() || stmt.as<Reduce>() ||
+         stmt.as<Scan>() || stmt.as<Sync>() || stmt.as<Threads>();
+}
+
+bool holdsCollective(const Block& block) { return contains(block, &isCollective); }
+
+}  // namespace tlc

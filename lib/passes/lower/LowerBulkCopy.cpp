@@ -1,0 +1,55 @@
+// Bulk copies, as TMA instructions and the tensor maps that they name.
+#include <algorithm>
+
+#include "lower/Lowering.h"
+#include "tlc/isa/Nvidia.h"
+
+namespace tlc {
+namespace {
+
+Expr handleOf(Kernel& kernel, TensorMap map) {
+  for (const TensorMap& old : kernel.tensorMaps)
+    if (old.tensor == map.tensor && old.box == map.box && old.swizzleBytes == map.swizzleBytes) return old.handle;
+  map.handle = makeVar(map.tensor->name + "_map", DType::U64);
+  return kernel.tensorMaps.emplace_back(std::move(map)).handle;
+}
+
+/// A coordinate beyond int32 is outside the tensor, and must stay so.
+Expr coordinate(const Expr& index) {
+  constexpr int64_t kFar = maxSize(DType::I32);
+  return index.type() == DType::I32 ? index : cast(DType::I32, maximum(minimum(index, kFar), -kFar));
+}
+
+}  // namespace
+
+Block Lowering::issueBoxes(const BulkPlan& plan, const Copy& copy, bool add, const Facts& facts, SourceLoc loc) {
+  bool isStore = copy.destination.buffer->scope == Scope::Global;
+  const Region &global = isStore ? copy.destination : copy.source, &shared = isStore ? copy.source : copy.destination;
+  int64_t& alignment = kernel_.findTile(shared.buffer)->alignBytes;
+  alignment = std::max<int64_t>(alignment, 128);
+  Expr map = handleOf(kernel_, plan.map);
+  int rank = static_cast<int>(global.extent.size());
+  Block block;
+  for (const Indices& start : plan.boxes) {
+    Expr place = placeOf(shared.buffer, lower(elementOf(shared, start), facts), facts, false);
+    std::vector<Expr> args = isStore ? Indices{map, place} : Indices{place, map, lower(copy.barrier, facts)};
+    Indices element = lower(elementOf(global, start), facts);
+    for (size_t axis = element.size(); axis-- > 0;) args.push_back(facts.simplify(coordinate(element[axis])));
+    if (copy.multicast) args.push_back(lower(copy.multicast, facts));
+    block.push_back(call(isStore ? isa::bulkStore(rank, add) : isa::bulkLoad(rank, static_cast<bool>(copy.multicast)), args, loc));
+  }
+  return block;
+}
+
+Stmt Lowering::lowerBulkCopy(const Copy& copy, const Site& site, SourceLoc loc) {
+  require(copy.engine == CopyEngine::Bulk, "a copy was not expanded");
+  bool isStore = copy.destination.buffer->scope == Scope::Global;
+  const Region &global = isStore ? copy.destination : copy.source, &shared = isStore ? copy.source : copy.destination;
+  BulkPlan plan = planBulk(source_, site.facts, global, shared, sharedLayoutOf(kernel_, shared.buffer), isStore);
+  if (!plan.obstacle.empty()) fail(loc, "bulk-copy", "TMA cannot make this copy: " + plan.obstacle);
+  Expr leader = site.facts.simplify(equal(source_.thread, site.firstThread));
+  std::string label = copy.destination.buffer->name + " <- " + copy.source.buffer->name;
+  return {Step{label, guarded(leader, issueBoxes(plan, copy, false, site.facts, loc), loc), copy.fillsRing}, loc};
+}
+
+}  // namespace tlc

@@ -1,0 +1,83 @@
+// A reduction combines a thread's own registers, then lanes by shuffles, then whatever is left through shared memory.
+// Every replica combines the same values in the same order, so all end with the same bits.
+#include <algorithm>
+#include <numeric>
+
+#include "lower/Lowering.h"
+#include "tlc/ir/Ops.h"
+#include "tlc/isa/Portable.h"
+#include "tlc/layout/Algebra.h"
+
+namespace tlc {
+namespace {
+
+constexpr int64_t kWarp = 32;
+
+/// The most low threads, up to a warp, that whole digits of power-of-two extents can cover.
+int64_t shuffleLanes(const Layout& layout) {
+  if (layout.firstThread % kWarp != 0 || layout.size(Hardware::Thread) % kWarp != 0) return 1;
+  int64_t lanes = kWarp;
+  while (!splitAt(layout, Hardware::Thread, lanes)) lanes /= 2;
+  return lanes;
+}
+
+}  // namespace
+
+Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc loc) {
+  const Buffer &source = reduce.source.buffer, &result = reduce.destination.buffer;
+  DType type = result->type;
+  int64_t lanes = shuffleLanes(layoutOf(source));
+  Placement placement(*splitAt(layoutOf(source), Hardware::Thread, lanes), source_.thread, site.facts);
+  const std::vector<Digit>& digits = placement.layout.digits;
+  auto isAlong = [&](size_t position) { return digits[position].axis == reduce.axis && !digits[position].replicates(); };
+
+  std::vector<size_t> ownTerms, kept, farTerms, keptThreads;
+  std::vector<int64_t> laneMasks;
+  for (size_t position : placement.positions(Hardware::Register)) (isAlong(position) ? ownTerms : kept).push_back(position);
+  Expr speaks = placement.isFirstReplica();
+  int64_t weight = 1;
+  for (size_t position : placement.positions(Hardware::Thread)) {
+    int64_t end = weight * digits[position].extent;
+    if (isAlong(position) && end <= lanes) {
+      for (int64_t mask = weight; mask < end; mask *= 2) laneMasks.push_back(mask);
+      speaks = both(speaks, equal(placement.values[position], 0));
+    } else if (!digits[position].replicates()) {
+      (isAlong(position) ? farTerms : keptThreads).push_back(position);
+    }
+    weight = end;
+  }
+
+  Expr total = addressOf(registersOf(result), {placement.number(kept)});
+  auto takeIn = [&](const Expr& term) { return Stmt(Store{total, combine(reduce.op, load(total), term)}, loc); };
+  // Adding -0 changes no float, so the C++ compiler drops it, which it may not do for +0.
+  Stmt start(Store{total, reduce.op == Op::Add && bitsOf(type) >= 16 ? makeNumber(-0.0, type) : identityOf(reduce.op, type)}, loc);
+  Expr term = cast(type, load(registersOf(source), {placement.number(placement.positions(Hardware::Register))}));
+  if (reduce.absolute && type != DType::Bool) term = apply(Op::Abs, {term});
+  Expr real = less(placement.element(source->shape.size())[reduce.axis], reduce.source.extent[reduce.axis]);
+  Block near{start};
+  if (reduce.absolute && (reduce.op == Op::Max || reduce.op == Op::MaxNan)) near = {{Store{total, makeConst(type, 0)}, loc}};
+  append(near, placement.nest(ownTerms, guarded(placement.facts.simplify(real), {takeIn(term)}, loc), loc));
+  for (int64_t mask : laneMasks) {
+    Call shuffle = *call(isa::shuffle(isa::Shuffle::Xor, type), {load(total), makeInt(mask), makeInt(kWarp), makeInt(-1)}, loc).as<Call>();
+    shuffle.result = makeVar("other", type);
+    append(near, {{shuffle, loc}, takeIn(shuffle.result)});
+  }
+  Expr holds = site.facts.simplify(placement.isHolder());
+  auto step = [&](const std::string& label, const Block& body) {
+    return Stmt(Step{label, guarded(holds, placement.nest(kept, body, loc), loc)}, loc);
+  };
+  std::string label = fmt::format("{} <- {} of {}", result->name, infoOf(reduce.op).name, source->name);
+  if (farTerms.empty()) return {step(label, near)};
+
+  auto count = [&](const std::vector<size_t>& positions) {
+    return std::accumulate(positions.begin(), positions.end(), int64_t{1}, [&](int64_t n, size_t p) { return n * digits[p].extent; });
+  };
+  Buffer partials = addTile(kernel_, "partials", type, Scope::Shared, {count(kept) * count(keptThreads) * count(farTerms)}, loc);
+  Expr line = (placement.number(kept) * count(keptThreads) + placement.number(keptThreads)) * count(farTerms);
+  append(near, guarded(speaks, {store(partials, {line + placement.number(farTerms)}, load(total), loc)}, loc));
+  Block far{start, loopOver("part", count(farTerms), count(farTerms) <= kWarp ? LoopKind::Vectorized : LoopKind::Serial, loc,
+                            [&](const Expr& part) { return Block{takeIn(load(partials, {line + part}))}; })};
+  return {step(label, near), step(result->name + " <- the parts from other warps", far)};
+}
+
+}  // namespace tlc

@@ -1,0 +1,271 @@
+#include "schedule/Fills.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "common/Bulk.h"
+#include "common/Dependence.h"
+#include "tlc/analysis/Effects.h"
+#include "tlc/isa/Nvidia.h"
+#include "tlc/isa/Portable.h"
+
+namespace tlc {
+namespace {
+
+bool isPlainLoad(const Expr& value) {
+  if (value.is(Op::Select)) return isPlainLoad(value.arg(1)) && value.arg(2).is(Op::Const);
+  return value.is(Op::Load) && value.buffer()->scope == Scope::Global;
+}
+
+/// The kernel orders things by its own means, which a producer would not take part in.
+bool hasOwnOrdering(const PassContext& ctx, const Kernel& kernel) {
+  return ctx.program.manualBarriers || contains(kernel.body, [](const Stmt& stmt) {
+           if (const auto* call = stmt.as<Call>()) {
+             const Instruction& row = *call->instruction;
+             bool harmless = &row == &isa::syncWarp() || &row == &isa::wgmmaWait() || row.result;
+             return (row.synchronises && !harmless) || &row == &isa::setMaxRegisters(true) || &row == &isa::setMaxRegisters(false) || &row == &isa::asyncCommit();
+           }
+           if (const auto* jump = stmt.as<Jump>()) return jump->kind == JumpKind::Return;
+           return stmt.as<Copy>() && stmt.as<Copy>()->engine != CopyEngine::Threads;
+         });
+}
+
+class ProducerSearch {
+ public:
+  ProducerSearch(const PassContext& ctx, const Kernel& kernel)
+      : ctx_(ctx), kernel_(kernel), consumerData_(kernel.body, [&](const Expr& node) { return isConsumerData(node); }, true) {}
+
+  std::vector<ProducedTile> run() {
+    survey(kernel_.body, Site::of(ctx_, kernel_), 0);
+    std::erase_if(tiles_, [&](const ProducedTile& produced) {
+      auto opens = [&](const Stmt& stmt) {
+        return std::ranges::any_of(produced.fills, [&](const Stmt& fill) { return fill.identity() == stmt.identity(); });
+      };
+      bool wanted = produced.stages > 0 || (produced.bulk && ctx_.frugality < Frugality::NoStaging);
+      return !wanted || !isWindowed(kernel_.body, produced.tile, opens);
+    });
+    bool multiplies = contains(kernel_.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
+    auto pays = [&](const ProducedTile& produced) { return produced.stages > 0 && (produced.bulk || multiplies); };
+    return std::ranges::any_of(tiles_, pays) ? tiles_ : std::vector<ProducedTile>{};
+  }
+
+ private:
+  bool isConsumerData(const Expr& node) {
+    if (!node.is(Op::Load) || node.buffer()->scope == Scope::Local) return node == kernel_.thread;
+    if (node.buffer()->scope != Scope::Global) return true;
+    auto [entry, isNew] = readOnly_.try_emplace(node.buffer());
+    if (isNew) entry->second = isReadOnly(ctx_.program, kernel_, node.buffer());
+    return !entry->second;
+  }
+
+  void survey(const Block& block, Site site, int stages) {
+    for (const Stmt& stmt : block) {
+      if (Buffer tile = filledTile(ctx_, kernel_, stmt)) {
+        note(stmt, tile, site, stages);
+      } else if (!stmt.as<Parallel>()) {
+        int inner = stmt.as<For>() && stmt.as<For>()->stages > 0 ? stmt.as<For>()->stages : stages;
+        forEachBlock(stmt, [&](const Block& body) { survey(body, site.inside(stmt, body), inner); });
+      }
+      site.facts.pass(stmt);
+    }
+  }
+
+  void note(const Stmt& fill, const Buffer& tile, const Site& site, int stages) {
+    if (consumerData_.controls(fill) || contains({fill}, [&](const Stmt& stmt) { return consumerData_.affects(stmt); })) {
+      if (stages > 0)
+        ctx_.diagnostics.remark(fill.loc(), "no-producer", "a producer cannot make this copy: its address or condition needs values that the kernel computes");
+      return;
+    }
+    auto found = std::ranges::find(tiles_, tile, &ProducedTile::tile);
+    ProducedTile& produced = found == tiles_.end() ? tiles_.emplace_back(ProducedTile{tile}) : *found;
+    produced.fills.push_back(fill);
+    produced.stages = std::max(produced.stages, stages);
+    std::string obstacle = "it is a loop, and TMA needs a T.copy";
+    if (const auto* copy = fill.as<Copy>())
+      obstacle = planBulk(kernel_, site.facts, copy->source, copy->destination, sharedLayoutOf(kernel_, tile), false).obstacle;
+    if (obstacle.empty() && storageBytes(*kernel_.findTile(tile)) % 128 != 0) obstacle = "the tile is not a multiple of 128 bytes";
+    if (obstacle.empty() && ctx_.choice("tma") == 0) obstacle = "it is switched off";
+    produced.bulk = produced.bulk && obstacle.empty();
+    if (!obstacle.empty() && stages > 0) ctx_.diagnostics.remark(fill.loc(), "no-tma", "this copy does not use TMA: " + obstacle);
+  }
+
+  const PassContext& ctx_;
+  const Kernel& kernel_;
+  std::unordered_map<Buffer, bool> readOnly_;
+  Dependence consumerData_;
+  std::vector<ProducedTile> tiles_;
+};
+
+class Slicer {
+ public:
+  explicit Slicer(FunctionRef<bool(const Stmt&)> wanted) : wanted_(wanted) {}
+
+  /// Each round keeps what the last one turned out to need.
+  Block run(const Block& body) {
+    for (size_t known = 0;; known = vars_.size() + locals_.size()) {
+      Block slice = cut(body, false);
+      walk(slice, [&](const Stmt& stmt) {
+        forEachExpr(stmt, [&](const Expr& expr) { need(expr); });
+        forEachRegion(stmt, [&](const Region& region) { need(addressOf(region.buffer, {})); });
+      });
+      if (vars_.size() + locals_.size() == known) return slice;
+    }
+  }
+
+ private:
+  void need(const Expr& expr) {
+    walk(expr, [&](const Expr& node) {
+      if (node.is(Op::Var)) vars_.insert(node);
+      Buffer storage = node.buffer() ? storageOf(node.buffer()) : nullptr;
+      if (storage && storage->scope == Scope::Local) locals_.insert(storage);
+      if (!storage || !storage->pointer) return;
+      need(storage->pointer);
+      for (const auto* list : {&node.buffer()->shape, &node.buffer()->strides})
+        for (const Expr& size : *list) need(size);
+    });
+  }
+
+  bool isNeeded(const Stmt& stmt, bool withJumps) const {
+    if (const auto* let = stmt.as<Let>()) return vars_.contains(let->var);
+    if (const auto* alloc = stmt.as<Alloc>()) return locals_.contains(alloc->buffer);
+    if (const auto* write = stmt.as<Store>()) return locals_.contains(storageOf(write->place.buffer()));
+    return withJumps && stmt.as<Jump>();
+  }
+
+  /// The jumps of a loop are kept if anything else in it is.
+  Block cut(const Block& block, bool withJumps) const {
+    Block result;
+    for (const Stmt& stmt : block) {
+      if (wanted_(stmt) || isNeeded(stmt, withJumps)) {
+        result.push_back(stmt);
+        continue;
+      }
+      if (stmt.as<Parallel>()) continue;
+      bool isLoop = stmt.as<For>() || stmt.as<While>(), holds = false;
+      Stmt rest = mapBlocks(stmt, [&](const Block& body) {
+        Block inner = cut(body, withJumps && !isLoop);
+        holds = holds || !inner.empty();
+        return isLoop && !inner.empty() && mayJumpOut(body) ? cut(body, true) : inner;
+      });
+      if (holds) result.push_back(rest);
+    }
+    return result;
+  }
+
+  FunctionRef<bool(const Stmt&)> wanted_;
+  std::unordered_set<Expr> vars_;
+  std::unordered_set<Buffer> locals_;
+};
+
+}  // namespace
+
+Buffer filledTile(const PassContext& ctx, const Kernel& kernel, const Stmt& stmt) {
+  Buffer tile, source;
+  if (const auto* copy = stmt.as<Copy>()) {
+    if (copy->engine != CopyEngine::Threads || copy->destination.buffer->scope != Scope::Shared || !isWhole(copy->destination)) return nullptr;
+    tile = copy->destination.buffer;
+    source = copy->source.buffer;
+  } else if (const auto* loop = stmt.as<Parallel>(); loop && !loop->pinned && !loop->body.empty()) {
+    const auto* write = loop->body.back().as<Store>();
+    auto isLet = [](const Stmt& inner) { return inner.as<Let>() != nullptr; };
+    if (!write || write->async || !std::all_of(loop->body.begin(), loop->body.end() - 1, isLet) || !isPlainLoad(write->value)) return nullptr;
+    tile = write->place.buffer();
+    if (tile->scope != Scope::Shared || write->place.args() != loop->vars || loop->extents != tile->shape) return nullptr;
+    Expr value = write->value;
+    while (value.is(Op::Select)) value = value.arg(1);
+    source = value.buffer();
+  }
+  if (!tile || tile->base || source->scope != Scope::Global || source->type != tile->type) return nullptr;
+  return isReadOnly(ctx.program, kernel, source) ? tile : nullptr;
+}
+
+bool isWindowed(const Block& body, const Buffer& tile, FunctionRef<bool(const Stmt&)> opens) {
+  bool open = false;
+  for (const Stmt& stmt : body) {
+    std::vector<Access> accesses = accessesOf(stmt);
+    auto isUse = [&](const Access& access) { return storageOf(access.buffer) == tile; };
+    if (std::ranges::any_of(accesses, [&](const Access& access) { return isUse(access) && access.buffer->base; })) return false;
+    if (opens(stmt)) {
+      open = true;
+    } else if (contains({stmt}, opens)) {
+      bool inner = std::ranges::none_of(ownAccesses(stmt), isUse);
+      forEachBlock(stmt, [&](const Block& block) { inner = inner && isWindowed(block, tile, opens); });
+      if (!inner) return false;
+      open = false;
+    } else {
+      open = open && !mayJumpOut({stmt});
+      if (!open && std::ranges::any_of(accesses, isUse)) return false;
+    }
+  }
+  return true;
+}
+
+Window windowOf(const Block& block, size_t fill, const Buffer& tile, FunctionRef<bool(const Stmt&)> opens) {
+  Window window{fill, fill};
+  for (size_t i = fill + 1; i < block.size() && !contains({block[i]}, opens); ++i) {
+    if (!touches({block[i]}, tile)) continue;
+    if (window.firstUse == fill) window.firstUse = i;
+    window.last = i;
+  }
+  const auto* gemm = block[window.last].as<Gemm>();
+  // Groups complete in order, so a wait that leaves no more pending than have been issued since covers this one.
+  for (int64_t since = 0; gemm && gemm->async;) {
+    const Stmt& next = block.at(++window.last);
+    if (next.as<Gemm>() && next.as<Gemm>()->async) ++since;
+    if (isCallOf(next, isa::wgmmaWait()) && *asInt(next.as<Call>()->args[0]) <= since) break;
+  }
+  return window;
+}
+
+std::vector<ProducedTile> findProducedTiles(const PassContext& ctx, const Kernel& kernel) {
+  if (!ctx.target.has(Feature::BulkCopy) || ctx.frugality >= Frugality::NoRings || ctx.choice("producer") == 0 ||
+      kernel.threads % 32 != 0 || kernel.threads + 128 > ctx.target.maxThreads || hasOwnOrdering(ctx, kernel))
+    return {};
+  // The source's own asynchronous products may outlive the block that issues them.
+  auto endsInFlight = [](const Block& block) {
+    bool pending = false;
+    for (const Stmt& stmt : block) {
+      pending = pending || (stmt.as<Gemm>() && stmt.as<Gemm>()->async);
+      pending = pending && !(isCallOf(stmt, isa::wgmmaWait()) && isInt(stmt.as<Call>()->args[0], 0));
+    }
+    return pending;
+  };
+  bool unfinished = endsInFlight(kernel.body);
+  walk(kernel.body, [&](const Stmt& stmt) { forEachBlock(stmt, [&](const Block& b) { unfinished = unfinished || endsInFlight(b); }); });
+  return unfinished ? std::vector<ProducedTile>{} : ProducerSearch(ctx, kernel).run();
+}
+
+int slotsFor(const PassContext& ctx, int stages) {
+  stages = static_cast<int>(std::clamp<int64_t>(ctx.choice("stages").value_or(stages), 1, 16));
+  if (ctx.frugality >= Frugality::OneStage) return 1;
+  if (ctx.frugality >= Frugality::TwoStages) return std::min(stages, 2);
+  return ctx.frugality >= Frugality::OneStageLess && stages > 2 ? stages - 1 : stages;
+}
+
+Buffer addRing(Kernel& kernel, const Buffer& tile, int slots) {
+  Tile ring = *kernel.findTile(tile);
+  Shape shape = staticShape(tile);
+  shape.insert(shape.begin(), slots);
+  ring.buffer = makeBuffer(tile->name, tile->type, Scope::Shared, shape, tile->loc);
+  ring.transient = false;
+  if (ring.layout) {
+    for (Digit& digit : ring.layout->digits) ++digit.axis;
+    ring.layout->digits.push_back({Hardware::Offset, slots, 0, 1});
+  }
+  kernel.tiles.push_back(ring);
+  return ring.buffer;
+}
+
+Stmt asAsyncFill(const Stmt& fill) {
+  Parallel loop = *asParallel(fill).value_or(fill).as<Parallel>();
+  loop.fillsRing = true;
+  loop.body = rewrite(loop.body, [](const Stmt& stmt) -> std::optional<Block> {
+    const auto* write = stmt.as<Store>();
+    return write ? std::optional(Block{{Store{write->place, write->value, true}, stmt.loc()}}) : std::nullopt;
+  });
+  return {std::move(loop), fill.loc()};
+}
+
+Block sliceOf(const Block& body, FunctionRef<bool(const Stmt&)> wanted) { return Slicer(wanted).run(body); }
+
+}  // namespace tlc

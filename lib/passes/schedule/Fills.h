@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "common/Building.h"
+#include "common/Site.h"
+
+// A fill overwrites a whole shared tile with global data that the kernel never writes, so it may run early if it has
+// another copy of the tile to write to. A fill's window is the rest of its block, up to the next fill of that tile.
+namespace tlc {
+
+/// The tile that the statement fills, or null.
+Buffer filledTile(const PassContext& ctx, const Kernel& kernel, const Stmt& stmt);
+
+/// Whether every use of the tile lies in the window of a statement that `opens` one, with no jump before it there.
+bool isWindowed(const Block& body, const Buffer& tile, FunctionRef<bool(const Stmt&)> opens);
+
+/// Positions in the fill's block.
+struct Window {
+  size_t firstUse = 0;
+  /// The last statement that the tile must outlive: its last use, or the wait that completes that.
+  size_t last = 0;
+};
+Window windowOf(const Block& block, size_t fill, const Buffer& tile, FunctionRef<bool(const Stmt&)> opens);
+
+/// A tile that a producer can fill.
+struct ProducedTile {
+  Buffer tile;
+  /// The most stages of a loop around one of its fills; 0 if none is pipelined.
+  int stages = 0;
+  /// TMA can make all of its fills.
+  bool bulk = true;
+  std::vector<Stmt> fills;
+};
+
+/// The tiles that assignRoles would hand to a producer; none if the kernel gets no producer.
+std::vector<ProducedTile> findProducedTiles(const PassContext& ctx, const Kernel& kernel);
+
+/// The slots of a ring in a loop with that hint, at this frugality.
+int slotsFor(const PassContext& ctx, int stages);
+
+/// Replaces a shared tile by `slots` copies of it along a new first axis.
+Buffer addRing(Kernel& kernel, const Buffer& tile, int slots);
+
+/// The fill as a loop whose stores are asynchronous.
+Stmt asAsyncFill(const Stmt& fill);
+
+/// The statements of `body` that `wanted` picks, with the control flow, bindings and local variables that they need.
+Block sliceOf(const Block& body, FunctionRef<bool(const Stmt&)> wanted);
+
+}  // namespace tlc

@@ -1,0 +1,131 @@
+// Takes masks out of the iterations that do not need them. A comparison in a `parallel` loop that is linear in that
+// loop's indices and in the counter of a loop of products around it has one value, for the whole tile, up to some
+// iteration:
+//
+//     for k: parallel j: s[j] = k * 64 + j < n ? s[j] : -inf   =>   for k in 0..n/64: (no mask)
+//                                                                   for k in n/64..: (as before)
+//
+// A producer's rings run on from one loop into the next. Other pipelines do not, so there the loop stays whole, and a
+// branch picks between the two forms of the masked statement.
+#include <algorithm>
+
+#include "schedule/Fills.h"
+#include "schedule/SchedulePasses.h"
+#include "tlc/analysis/Effects.h"
+
+namespace tlc {
+namespace {
+
+class Splitter {
+ public:
+  Splitter(const PassContext& ctx, const Kernel& kernel, const Stmt& stmt, const Site& site)
+      : ctx_(ctx), kernel_(kernel), loop_(*stmt.as<For>()), loc_(stmt.loc()), outside_(site.facts), inside_(site.facts.inside(stmt, loop_.body)) {
+    walk(loop_.body, [&](const Stmt& inner) { std::ranges::copy(boundBy(inner), std::back_inserter(bound_)); });
+    bound_.push_back(loop_.var);
+  }
+
+  std::optional<Block> run(bool wholeLoops) {
+    Block unmasked;
+    for (const Stmt& stmt : loop_.body) unmasked.push_back(stmt.as<Parallel>() ? unmask(stmt) : stmt);
+    if (!limit_) return std::nullopt;
+    Expr count = makeVar("unmasked", loop_.var.type());
+    Block block{{Let{count, cast(count.type(), outside_.simplify(maximum(minimum(limit_, loop_.extent), 0)))}, loc_}};
+    For first = loop_, second = loop_;
+    if (wholeLoops) {
+      first.extent = count;
+      first.body = unmasked;
+      second.var = makeVar(loop_.var.name(), loop_.var.type());
+      second.extent = loop_.extent - count;
+      second.body = substitute(freshCopy(loop_.body), {{loop_.var, count + second.var}});
+      append(block, {{first, loc_}, {second, loc_}});
+      return block;
+    }
+    for (size_t i = 0; i < unmasked.size(); ++i) {
+      if (unmasked[i].identity() != loop_.body[i].identity())
+        first.body[i] = {If{less(loop_.var, count), freshCopy({unmasked[i]}), {loop_.body[i]}}, loop_.body[i].loc()};
+    }
+    block.emplace_back(first, loc_);
+    return block;
+  }
+
+ private:
+  bool isInvariant(const Expr& expr) const {
+    return !contains(expr, [&](const Expr& node) {
+      if (node.is(Op::Load)) return node.buffer()->scope != Scope::Global || !isReadOnly(ctx_.program, kernel_, node.buffer());
+      return node == kernel_.thread || std::ranges::count(bound_, node) > 0;
+    });
+  }
+
+  /// The comparison's value in the first iterations, which lowers `limit_` to their number; or null.
+  Expr decide(const Expr& comparison, const Parallel& tile, const Facts& facts) {
+    DType type = comparison.arg(0).type();
+    if (type != DType::I32 && type != DType::I64) return {};
+    // It holds where `excess` is below zero. The cast stays whole around a sum that may wrap, which rules that sum out.
+    Expr excess = cast(DType::I64, comparison.arg(0)) - cast(DType::I64, comparison.arg(1)) - (comparison.is(Op::Le) ? 1 : 0);
+    LinearForm form = facts.linear(excess);
+    int64_t step = form.coefficientOf(loop_.var), sign = step > 0 ? 1 : -1;
+    if (step == 0) return {};
+    // With the sign turned so that the counter raises it, `worst` is its greatest value in iteration 0.
+    Expr worst = makeInt(sign * form.constant - (sign < 0 ? 1 : 0), DType::I64);
+    bool overTile = false;
+    for (const LinearForm::Part& part : form.parts) {
+      int64_t coefficient = sign * part.coefficient;
+      if (part.atom == loop_.var) continue;
+      if (isInvariant(part.atom)) {
+        worst = worst + cast(DType::I64, part.atom) * coefficient;
+        continue;
+      }
+      if (std::ranges::count(tile.vars, asDigit(part.atom).base) == 0) return {};
+      Range range = facts.range(part.atom);
+      worst = worst + coefficient * (coefficient > 0 ? range.max : range.min);
+      overTile = true;
+    }
+    Expr count = outside_.simplify((0 - worst + (sign * step - 1)) / (sign * step));
+    if (!overTile || outside_.range(count).max <= 0) return {};
+    limit_ = limit_ ? minimum(limit_, count) : count;
+    return makeBool(sign > 0);
+  }
+
+  Stmt unmask(const Stmt& stmt) {
+    const Parallel& tile = *stmt.as<Parallel>();
+    if (!std::ranges::any_of(accessesOf(stmt), [](const Access& a) { return a.writes && a.buffer->scope == Scope::Fragment; })) return stmt;
+    Facts facts = inside_.inside(stmt, tile.body);
+    return rewriteExprs({stmt}, [&](const Expr& node) {
+      Expr value = node.is(Op::Lt) || node.is(Op::Le) ? decide(node, tile, facts) : Expr();
+      return value ? value : node;
+    }).front();
+  }
+
+  const PassContext& ctx_;
+  const Kernel& kernel_;
+  const For& loop_;
+  SourceLoc loc_;
+  Facts outside_, inside_;
+  std::vector<Expr> bound_;
+  Expr limit_;
+};
+
+/// What is left of a mask that always passes.
+std::optional<Block> dropSelfCopy(const Stmt& stmt) {
+  const auto* loop = stmt.as<Parallel>();
+  const auto* write = loop && loop->body.size() == 1 ? loop->body[0].as<Store>() : nullptr;
+  return write && write->value == load(write->place) ? std::optional(Block{}) : std::nullopt;
+}
+
+}  // namespace
+
+Kernel splitLoops(const PassContext& ctx, const Kernel& kernel) {
+  Kernel result = kernel;
+  std::optional<bool> hasProducer;
+  result.body = rewriteAt(kernel.body, Site::of(ctx, kernel), [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
+    const auto* loop = stmt.as<For>();
+    auto isProduct = [](const Stmt& inner) { return inner.as<Gemm>() != nullptr; };
+    if (!loop || !contains(loop->body, isProduct) || mayJumpOut(loop->body) || ctx.choice("split-masks") == 0) return std::nullopt;
+    if (!hasProducer) hasProducer = !findProducedTiles(ctx, kernel).empty();
+    return Splitter(ctx, kernel, stmt, site).run(*hasProducer && !readsMemory(loop->extent) && ctx.choice("split-masks") != 1);
+  });
+  result.body = rewrite(simplify(result.body, ctx.factsFor(kernel)), &dropSelfCopy);
+  return result;
+}
+
+}  // namespace tlc

@@ -1,0 +1,294 @@
+// Gives every fragment, and every `parallel` loop that can have one, a layout. It goes from firm to free:
+//   1. accumulators, annotations and pinned loops, and whatever follows from them through loops and reductions;
+//   2. the same from the register operands of products, so that a conversion falls on the narrower type;
+//   3. the largest loop that is left gets a layout for wide, coalesced access, and that spreads in turn.
+// It never fails: convertLayouts mends the accesses that these choices do not suit.
+#include <algorithm>
+#include <unordered_set>
+
+#include "tile/FragmentUses.h"
+#include "tile/TilePasses.h"
+#include "tlc/analysis/Effects.h"
+
+namespace tlc {
+namespace {
+
+/// A fragment of up to this many elements, indexed outside `parallel`, is held whole by every thread.
+constexpr int64_t kLargestReplicated = 32;
+
+bool isWhollyReplicated(const Layout& layout) {
+  return std::ranges::all_of(digitsOf(layout, Hardware::Thread), &Digit::replicates);
+}
+
+class Inference {
+ public:
+  Inference(const PassContext& ctx, Kernel& kernel) : kernel_(kernel) { survey(kernel.body, Site::of(ctx, kernel)); }
+
+  void run() {
+    for (const Tile& tile : kernel_.tiles)
+      if (tile.buffer->scope == Scope::Fragment && tile.layout) layouts_[tile.buffer] = canonical(*tile.layout);
+    for (Loop& loop : loops_) {
+      const Parallel& node = loop.loop();
+      if (loop.shape.empty()) continue;
+      if (node.layout) adopt(loop, onThreads(*node.layout, loop));
+      if (!loop.layout && node.pinned) adopt(loop, roundRobin(loop.shape, loop.site.firstThread, loop.site.threads));
+      loop.settled = loop.layout || node.pinned;
+    }
+    spread();
+    heldBack_.clear();
+    spread();
+    for (const auto& [fragment, site] : scalarUses_) {
+      Shape shape = staticShape(fragment);
+      if (product(shape) <= kLargestReplicated && !results_.contains(fragment) && !reducedAxes_.contains(fragment))
+        layouts_.emplace(fragment, replicated(shape, site.firstThread, site.threads));
+    }
+    do spread();
+    while (chooseLoop() || chooseReducedFragment());
+    apply();
+  }
+
+ private:
+  struct Loop : LoopUses {
+    using LoopUses::LoopUses;
+    std::optional<Layout> layout;
+    bool settled = false;
+  };
+
+  void survey(const Block& block, Site site) {
+    for (const Stmt& stmt : block) {
+      if (stmt.as<Parallel>()) {
+        loops_.emplace_back(stmt, site);
+        continue;
+      }
+      for (const Access& access : ownAccesses(stmt))
+        if (access.buffer->scope == Scope::Fragment && access.extent.empty()) scalarUses_.emplace_back(access.buffer, site);
+      if (const auto* gemm = stmt.as<Gemm>()) heldBack_.insert({gemm->a.buffer, gemm->b.buffer});
+      if (const auto* reduce = stmt.as<Reduce>()) {
+        reductions_.emplace_back(reduce, site);
+        results_.insert(reduce->destination.buffer);
+        reducedAxes_[reduce->source.buffer].push_back(reduce->axis);
+      }
+      forEachBlock(stmt, [&](const Block& body) { survey(body, site.inside(stmt, body)); });
+      site.facts.pass(stmt);
+    }
+  }
+
+  /// The source's layout counts threads from the first that runs the loop.
+  static std::optional<Layout> onThreads(Layout layout, const Loop& loop) {
+    if (layout.firstThread < loop.site.firstThread) layout.firstThread += loop.site.firstThread;
+    if (loop.site.covers(layout)) return canonical(layout);
+    if (loop.loop().pinned) fail(loop.stmt.loc(), "loop-layout", "this loop's layout names threads that do not run it");
+    return std::nullopt;
+  }
+
+  void adopt(Loop& loop, const std::optional<Layout>& layout) {
+    if (!layout) return;
+    loop.layout = layout;
+    loop.settled = true;
+    for (const FragmentUse& use : loop.uses) {
+      if (layouts_.contains(use.fragment) || results_.contains(use.fragment)) continue;
+      std::optional<IndexMap> map = loop.indexMap(use);
+      Shape shape = staticShape(use.fragment);
+      std::optional<Layout> pushed = map ? pushForward(*layout, *map, shape) : std::nullopt;
+      if (!pushed || !isAffordable(*pushed, shape, loop.site)) continue;
+      if (loop.fits(use, *layout, *pushed, kernel_.thread)) layouts_[use.fragment] = *pushed;
+    }
+  }
+
+  /// A layout that crowds a tile into few threads would spill, where a conversion would not.
+  static bool isAffordable(const Layout& layout, const Shape& shape, const Site& site) {
+    return layout.size(Hardware::Register) <= std::max<int64_t>(64, 4 * ceilDiv(product(shape), site.threads));
+  }
+
+  /// The best layout that the fragments known so far suggest. Unless `partial`, only accesses that tell all the loop's
+  /// iterations apart count.
+  std::optional<Layout> derive(const Loop& loop, bool partial) const {
+    std::optional<Layout> best;
+    int64_t bestCost = 0;
+    for (const FragmentUse& use : loop.uses) {
+      auto known = layouts_.find(use.fragment);
+      if (known == layouts_.end() || heldBack_.contains(use.fragment) || !loop.site.covers(known->second)) continue;
+      if (!use.writes && isWhollyReplicated(known->second) && product(loop.shape) > 1) continue;
+      std::optional<IndexMap> map = loop.indexMap(use);
+      if (!map || (!partial && !isOneToOne(*map, loop.shape))) continue;
+      std::optional<Layout> layout = pullBack(known->second, *map, loop.shape, !use.writes);
+      if (!layout || layout == best || (partial && !isAffordable(*layout, loop.shape, loop.site))) continue;
+      if (!loop.fits(use, *layout, known->second, kernel_.thread)) continue;
+      if (best && bestCost == 0) bestCost = 1 + conversions(loop, *best);
+      int64_t cost = best ? 1 + conversions(loop, *layout) : 0;
+      if (!best || cost < bestCost) {
+        best = layout;
+        bestCost = cost;
+      }
+    }
+    return best;
+  }
+
+  static bool isOneToOne(const IndexMap& map, const Shape& shape) {
+    Shape told(shape.size(), 1);
+    for (const IndexTerm& term : map) told[term.loopAxis] *= term.modulus ? term.modulus : ceilDiv(shape[term.loopAxis], term.divisor);
+    return std::ranges::equal(told, shape, std::greater_equal{});
+  }
+
+  /// The bytes that would pass through shared memory.
+  int64_t conversions(const Loop& loop, const Layout& layout) const {
+    int64_t bytes = 0;
+    for (const FragmentUse& use : loop.uses) {
+      auto known = layouts_.find(use.fragment);
+      if (known != layouts_.end() && !loop.fits(use, layout, known->second, kernel_.thread))
+        bytes += bytesOf(use.fragment->type, product(staticShape(use.fragment))) * (use.writes ? 2 : 1);
+    }
+    return bytes;
+  }
+
+  /// Large loops go first, so that a row vector gets the replicas that its widest reader needs.
+  void spread() {
+    for (bool progress = true; progress;) {
+      for (const auto& [reduce, site] : reductions_) {
+        if (auto source = layouts_.find(reduce->source.buffer); source != layouts_.end())
+          layouts_.emplace(reduce->destination.buffer, reduced(source->second, reduce->axis));
+      }
+      progress = false;
+      for (Loop* loop : openLoops()) {
+        if (waitsForReduction(*loop) && !touchesAccumulator(*loop)) continue;
+        adopt(*loop, derive(*loop, false));
+        progress = loop->settled;
+        if (progress) break;
+      }
+    }
+  }
+
+  bool touchesAccumulator(const Loop& loop) const {
+    return std::ranges::any_of(loop.uses, [&](const FragmentUse& use) { return kernel_.findTile(use.fragment)->layout.has_value(); });
+  }
+
+  bool waitsForReduction(const Loop& loop) const {
+    return std::ranges::any_of(loop.uses, [&](const FragmentUse& use) {
+      return results_.contains(use.fragment) && !layouts_.contains(use.fragment);
+    });
+  }
+
+  /// Those of the narrowest thread ranges first, since wider ones can follow them; then the largest.
+  std::vector<Loop*> openLoops() {
+    std::vector<Loop*> open;
+    for (Loop& loop : loops_)
+      if (!loop.settled && !loop.shape.empty()) open.push_back(&loop);
+    std::ranges::stable_sort(open, {}, [](const Loop* loop) { return std::pair(loop->site.threads, -product(loop->shape)); });
+    return open;
+  }
+
+  LayoutWishes wishesOf(const Loop& loop) const {
+    const Parallel& node = loop.loop();
+    LayoutWishes wishes{.contiguousAxis = static_cast<int>(loop.shape.size()) - 1};
+    while (wishes.contiguousAxis > 0 && loop.shape[wishes.contiguousAxis] == 1) --wishes.contiguousAxis;
+    int strongest = 0, narrowest = 128, widest = 0;
+    bool global = false;
+    for (const Access& access : accessesOf(node.body)) {
+      Scope scope = access.buffer->scope;
+      if ((scope != Scope::Global && scope != Scope::Shared) || access.origin.empty()) continue;
+      LinearForm last = loop.site.facts.linear(asIndex(access.origin.back()));
+      for (int axis = 0; axis < static_cast<int>(node.vars.size()); ++axis) {
+        if (last.coefficientOf(node.vars[axis]) != 1 || loop.shape[axis] == 1) continue;
+        int strength = (scope == Scope::Global ? 3 : 1) + (access.writes ? 1 : 0);
+        if (strength > strongest) wishes.contiguousAxis = axis;
+        strongest = std::max(strongest, strength);
+        narrowest = std::min(narrowest, bitsOf(access.buffer->type));
+        widest = std::max(widest, bitsOf(access.buffer->type));
+        global = global || scope == Scope::Global;
+      }
+    }
+    wishes.vector = widest == 0 ? 4 : std::min(128 / narrowest, 256 / widest);
+    const auto* only = node.body.size() == 1 ? node.body[0].as<Store>() : nullptr;
+    wishes.useAllThreads = !(global && loop.uses.empty() && only && (only->value.is(Op::Load) || only->value.is(Op::Cast)));
+    wishes.reducedAxes = reducedAxesNear(loop);
+    return wishes;
+  }
+
+  /// The axes that are reduced in fragments of the loop's shape, which are likely to follow its layout.
+  std::vector<int> reducedAxesNear(const Loop& loop) const {
+    std::vector<int> axes;
+    for (const auto& [reduce, site] : reductions_) {
+      const Shape& shape = reduce->source.extent;
+      if (loop.uses.empty() || squeezed(shape) != squeezed(loop.shape) || shape[reduce->axis] == 1) continue;
+      auto wide = [](int64_t extent) { return extent > 1; };
+      int64_t before = std::count_if(shape.begin(), shape.begin() + reduce->axis, wide);
+      for (int axis = 0; axis < static_cast<int>(loop.shape.size()); ++axis)
+        if (wide(loop.shape[axis]) && before-- == 0 && std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+    }
+    return axes;
+  }
+
+  bool chooseLoop() {
+    Loop* chosen = nullptr;
+    LayoutWishes wishes;
+    for (Loop* loop : openLoops()) {
+      if (waitsForReduction(*loop)) continue;
+      if (chosen && (product(loop->shape) != product(chosen->shape) || loop->site.threads != chosen->site.threads)) break;
+      // Of loops of one size, the one with the widest vectors leads, and then the one with the most axes.
+      LayoutWishes own = wishesOf(*loop);
+      if (chosen && std::pair(own.vector, loop->shape.size()) <= std::pair(wishes.vector, chosen->shape.size())) continue;
+      chosen = loop;
+      wishes = own;
+    }
+    if (!chosen) return false;
+    adopt(*chosen, derive(*chosen, true));
+    if (!chosen->settled) adopt(*chosen, freeLayout(chosen->shape, chosen->site.firstThread, chosen->site.threads, wishes));
+    return true;
+  }
+
+  /// The source of a reduction that no loop has decided.
+  bool chooseReducedFragment() {
+    for (const auto& [reduce, site] : reductions_) {
+      if (layouts_.contains(reduce->source.buffer)) continue;
+      const Shape& shape = reduce->source.extent;
+      layouts_[reduce->source.buffer] =
+          freeLayout(shape, site.firstThread, site.threads, {static_cast<int>(shape.size()) - 1, 4, true, {reduce->axis}});
+      return true;
+    }
+    return false;
+  }
+
+  void apply() {
+    std::unordered_map<const void*, const Loop*> loops;
+    for (const Loop& loop : loops_) loops[loop.stmt.identity()] = &loop;
+    kernel_.body = rewrite(kernel_.body, [&](const Stmt& stmt) -> std::optional<Block> {
+      if (!stmt.as<Parallel>()) return std::nullopt;
+      Parallel node = *stmt.as<Parallel>();
+      node.layout = loops.at(stmt.identity())->layout;
+      return Block{{std::move(node), stmt.loc()}};
+    });
+    for (Tile& tile : kernel_.tiles) {
+      if (tile.buffer->scope != Scope::Fragment) continue;
+      Shape shape = staticShape(tile.buffer);
+      tile.layout = layouts_.contains(tile.buffer) ? layouts_.at(tile.buffer)
+                                                   : freeLayout(shape, 0, userThreads(), {static_cast<int>(shape.size()) - 1, 4});
+    }
+  }
+
+  int userThreads() const {
+    for (const Stmt& stmt : kernel_.body)
+      if (const auto* range = stmt.as<Threads>(); range && range->role == Role::Consumer) return range->count;
+    return kernel_.threads;
+  }
+
+  Kernel& kernel_;
+  std::vector<Loop> loops_;
+  std::vector<std::pair<const Reduce*, Site>> reductions_;
+  std::vector<std::pair<Buffer, Site>> scalarUses_;
+  std::unordered_map<Buffer, Layout> layouts_;
+  std::unordered_map<Buffer, std::vector<int>> reducedAxes_;
+  /// The results of reductions, whose layouts follow from their sources alone.
+  std::unordered_set<Buffer> results_;
+  /// Operands of products, while only accumulators may spread.
+  std::unordered_set<Buffer> heldBack_;
+};
+
+}  // namespace
+
+Kernel assignLayouts(const PassContext& ctx, const Kernel& kernel) {
+  Kernel result = kernel;
+  Inference(ctx, result).run();
+  return result;
+}
+
+}  // namespace tlc

@@ -1,0 +1,23 @@
+// Picks the thread count where the source leaves it free: enough that a thread holds at most 128 elements of an
+// accumulator, or 64 of any other fragment.
+#include <algorithm>
+
+#include "tile/TilePasses.h"
+#include "tlc/ir/Traverse.h"
+
+namespace tlc {
+
+Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel) {
+  if (!kernel.threadsAreFree) return kernel;
+  bool multiplies = contains(kernel.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
+  int64_t largest = 0;
+  for (const Tile& tile : kernel.tiles)
+    if (tile.buffer->scope == Scope::Fragment) largest = std::max(largest, product(staticShape(tile.buffer)));
+  Kernel result = kernel;
+  while (largest > result.threads * (multiplies ? 128 : 64) && result.threads * 2 <= ctx.target.maxThreads)
+    result.threads *= 2;
+  result.threads = static_cast<int>(std::clamp<int64_t>(ctx.choice("threads").value_or(result.threads), 1, ctx.target.maxThreads));
+  return result;
+}
+
+}  // namespace tlc

@@ -1,0 +1,178 @@
+// Mends every access to a fragment that the fragment's layout does not suit, by a trip through shared memory:
+//
+//     parallel i, j: y[i, j] = x[j, i]   =>   parallel i, j: mirror[i, j] = x[i, j]     (in the layout of x)
+//                                             parallel i, j: y[i, j] = mirror[j, i]
+//
+// A fragment that is written there is read back afterwards. A mirror that is only read is filled outside the loops that
+// leave its fragment alone. Afterwards every access to a fragment is to the thread's own registers.
+#include <algorithm>
+
+#include "common/Dependence.h"
+#include "tile/FragmentUses.h"
+#include "tile/TilePasses.h"
+#include "tlc/analysis/Effects.h"
+
+namespace tlc {
+namespace {
+
+using Mirrors = std::unordered_map<Buffer, Buffer>;
+
+void addOnce(std::vector<Buffer>& list, const Buffer& buffer) {
+  if (std::ranges::count(list, buffer) == 0) list.push_back(buffer);
+}
+
+class Converter {
+ public:
+  Converter(const PassContext& ctx, Kernel& kernel)
+      : ctx_(ctx),
+        kernel_(kernel),
+        divergence_(kernel.body, [&](const Expr& node) { return node == kernel.thread; }, true) {}
+
+  Block convert(const Block& block, Site site, const Mirrors& filled) {
+    Block result;
+    for (const Stmt& stmt : block) {
+      append(result, convert(stmt, site, filled));
+      site.facts.pass(stmt);
+    }
+    return result;
+  }
+
+ private:
+  const Layout& layoutOf(const Buffer& fragment) const { return *kernel_.findTile(fragment)->layout; }
+
+  /// Whether the conversion goes around the statement as a whole, rather than inside it.
+  static bool isUnit(const Stmt& stmt) { return stmt.as<Parallel>() || !holdsCollective({stmt}); }
+
+  /// The fragments that do not suit a unit, or another statement's own expressions.
+  const std::vector<Buffer>& misfits(const Stmt& stmt, const Site& site) {
+    auto [entry, isNew] = misfits_.try_emplace(stmt.identity(), stmt, std::vector<Buffer>{});
+    std::vector<Buffer>& found = entry->second.second;
+    if (!isNew) return found;
+    if (const auto* node = stmt.as<Parallel>()) {
+      LoopUses loop(stmt, site);
+      for (const FragmentUse& use : loop.uses)
+        if (!node->layout || !loop.fits(use, *node->layout, layoutOf(use.fragment), kernel_.thread)) addOnce(found, use.fragment);
+    } else if (isUnit(stmt)) {
+      addScalarMisfits({stmt}, site, false, found);
+    } else {
+      addOwnMisfits(stmt, site, false, found);
+    }
+    return found;
+  }
+
+  void addScalarMisfits(const Block& block, const Site& site, bool diverges, std::vector<Buffer>& found) const {
+    diverges = diverges || (block.size() > 1 && contains(block, [](const Stmt& s) { return s.as<Jump>() != nullptr; }));
+    for (const Stmt& stmt : block) {
+      bool differs = diverges || divergence_.affects(stmt);
+      addOwnMisfits(stmt, site, differs, found);
+      forEachBlock(stmt, [&](const Block& body) { addScalarMisfits(body, site, differs, found); });
+    }
+  }
+
+  /// Outside `parallel`, every thread must hold the whole fragment, and all must make the same change to it.
+  void addOwnMisfits(const Stmt& stmt, const Site& site, bool diverges, std::vector<Buffer>& found) const {
+    for (const Access& access : ownAccesses(stmt)) {
+      if (access.buffer->scope != Scope::Fragment || !access.extent.empty()) continue;
+      const Layout& layout = layoutOf(access.buffer);
+      int64_t holders = layout.size(Hardware::Thread);
+      bool everywhere = std::ranges::all_of(digitsOf(layout, Hardware::Thread), &Digit::replicates) &&
+                        layout.firstThread <= site.firstThread && layout.firstThread + holders >= site.firstThread + site.threads;
+      if (!everywhere || (access.writes && (diverges || holders != site.threads))) addOnce(found, access.buffer);
+    }
+  }
+
+  void addDeepMisfits(const Block& block, Site site, std::vector<Buffer>& found) {
+    for (const Stmt& stmt : block) {
+      for (const Buffer& fragment : misfits(stmt, site)) addOnce(found, fragment);
+      if (!isUnit(stmt)) forEachBlock(stmt, [&](const Block& body) { addDeepMisfits(body, site.inside(stmt, body), found); });
+      site.facts.pass(stmt);
+    }
+  }
+
+  Buffer makeMirror(const Buffer& fragment, SourceLoc loc) {
+    ctx_.diagnostics.remark(loc, "layout-conversion",
+                            fmt::format("'{}' passes through shared memory here: its layout does not suit this use", fragment->name));
+    Buffer mirror = addTile(kernel_, fragment->name, fragment->type, Scope::Shared, staticShape(fragment), fragment->loc);
+    std::optional<Layout> layout = swizzledLayout(mirror);
+    if (layout && layout->swizzle.spanBytes > 16) setSharedLayout(*kernel_.findTile(mirror), layout);
+    return mirror;
+  }
+
+  Stmt transfer(const Buffer& from, const Buffer& to, const Layout& layout, SourceLoc loc) const {
+    Parallel loop = *parallelOver(staticShape(from), loc, [&](const Indices& at) {
+                       return Block{store(to, at, load(from, at), loc)};
+                     }).as<Parallel>();
+    loop.layout = layout;
+    return {std::move(loop), loc};
+  }
+
+  /// Whether the loop stores to every element before anything reads one.
+  static bool overwrites(const Stmt& stmt, const Buffer& fragment) {
+    const auto* loop = stmt.as<Parallel>();
+    if (!loop || loop->extents != fragment->shape || reads(loop->body, fragment)) return false;
+    return std::ranges::any_of(loop->body, [&](const Stmt& inner) {
+      return inner.as<Store>() && inner.as<Store>()->place == addressOf(fragment, loop->vars);
+    });
+  }
+
+  Block convert(const Stmt& original, const Site& site, Mirrors filled) {
+    SourceLoc loc = original.loc();
+    Block before, after;
+    auto mirrorOf = [&](const Buffer& fragment) {
+      if (filled.contains(fragment)) return filled.at(fragment);
+      Buffer mirror = makeMirror(fragment, loc);
+      if (!overwrites(original, fragment)) before.push_back(transfer(fragment, mirror, layoutOf(fragment), loc));
+      return mirror;
+    };
+    Stmt stmt = original;
+    auto replace = [&](const Buffer& fragment) {
+      Buffer mirror = mirrorOf(fragment);
+      if (writes({original}, fragment)) after.push_back(transfer(mirror, fragment, layoutOf(fragment), loc));
+      stmt = redirect({stmt}, fragment, mirror).front();
+    };
+    std::vector<Buffer> own = misfits(original, site);
+    if (isUnit(original)) {
+      std::ranges::for_each(own, replace);
+    } else {
+      for (const Buffer& fragment : own) stmt = redirectElements(stmt, fragment, mirrorOf(fragment));
+      std::vector<Buffer> inner;
+      if (original.as<For>() || original.as<While>() || original.as<Threads>())
+        forEachBlock(original, [&](const Block& body) { addDeepMisfits(body, site.inside(original, body), inner); });
+      for (const Buffer& fragment : inner) {
+        if (!site.covers(layoutOf(fragment)) && !filled.contains(fragment)) continue;
+        bool outsiders = original.as<Threads>() && !site.inside(original, original.as<Threads>()->body).covers(layoutOf(fragment));
+        if (outsiders) {
+          replace(fragment);
+        } else if (!original.as<Threads>() && !writes({original}, fragment)) {
+          filled[fragment] = mirrorOf(fragment);
+        }
+      }
+      stmt = mapBlocks(stmt, [&](const Block& body) { return convert(body, site.inside(stmt, body), filled); });
+    }
+    before.push_back(stmt);
+    append(before, after);
+    return before;
+  }
+
+  static Stmt redirectElements(const Stmt& stmt, const Buffer& fragment, const Buffer& mirror) {
+    return mapExprs(stmt, [&](const Expr& expr) {
+      return rewrite(expr, [&](const Expr& node) { return node.buffer() == fragment ? load(mirror, node.args()) : node; });
+    });
+  }
+
+  const PassContext& ctx_;
+  Kernel& kernel_;
+  Dependence divergence_;
+  /// Each entry keeps its statement alive, so that no other takes its identity.
+  std::unordered_map<const void*, std::pair<Stmt, std::vector<Buffer>>> misfits_;
+};
+
+}  // namespace
+
+Kernel convertLayouts(const PassContext& ctx, const Kernel& kernel) {
+  Kernel result = kernel;
+  result.body = Converter(ctx, result).convert(kernel.body, Site::of(ctx, kernel), {});
+  return result;
+}
+
+}  // namespace tlc

@@ -1,0 +1,101 @@
+// Turns branches on the thread index that hold tile operations or barriers into ranges of threads:
+//
+//     if tx < 128 and go: copy(...)   =>   threads 0..128: if go: copy(...)
+//
+// Afterwards no collective statement stands under a condition that names the thread index.
+#include <algorithm>
+
+#include "common/Building.h"
+#include "common/Site.h"
+#include "tile/TilePasses.h"
+
+namespace tlc {
+namespace {
+
+constexpr int kWarp = 32;
+
+class RangeFinder {
+ public:
+  explicit RangeFinder(const Kernel& kernel) : thread_(kernel.thread), blockSize_(kernel.threads) {}
+
+  Block run(const Block& block, const Site& start) const {
+    return rewriteAt(block, start, [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
+      if (stmt.as<Sync>() && site.threads != blockSize_ && !site.isAligned(kWarp)) refuse(stmt, {stmt});
+      const auto* branch = stmt.as<If>();
+      if (!branch || !needsRange({stmt})) return std::nullopt;
+      Expr condition = site.facts.simplify(branch->condition);
+      if (!uses(condition, thread_)) return std::nullopt;
+      return split(stmt, *branch, condition, site);
+    });
+  }
+
+ private:
+  static bool needsRange(const Block& block) {
+    return contains(block, [](const Stmt& stmt) {
+      return isCollective(stmt) || (stmt.as<Call>() && stmt.as<Call>()->instruction->issuer == Issuer::Warpgroup);
+    });
+  }
+
+  [[noreturn]] static void refuse(const Stmt& guard, const Block& body) {
+    const Stmt* collective = &guard;
+    walk(body, [&](const Stmt& stmt) { collective = collective == &guard && isCollective(stmt) ? &stmt : collective; });
+    if (collective->as<Sync>())
+      fail(collective->loc(), "divergent-barrier", "this barrier is under a condition that splits a warp");
+    fail(collective->loc(), "divergent-tile-operation",
+         "a tile operation needs a fixed, contiguous range of threads, and the condition around it does not give one",
+         {{guard.loc(), "the condition is here"}});
+  }
+
+  /// Sorts the conjuncts into those on the thread index and the rest.
+  void separate(const Expr& condition, Expr& onThread, Expr& rest) const {
+    if (condition.is(Op::And)) {
+      separate(condition.arg(0), onThread, rest);
+      separate(condition.arg(1), onThread, rest);
+      return;
+    }
+    bool alone = !contains(condition, [&](const Expr& n) { return n.buffer() || (n.is(Op::Var) && n != thread_); });
+    (alone ? onThread : rest) = both(alone ? onThread : rest, condition);
+  }
+
+  std::optional<Block> split(const Stmt& stmt, const If& branch, const Expr& condition, const Site& site) const {
+    Expr onThread = makeBool(true), rest = makeBool(true);
+    separate(condition, onThread, rest);
+    // What is left is a guard on data, which is taken to be the same in all threads unless it plainly is not.
+    if (uses(rest, thread_) && !readsMemory(rest) && contains({stmt}, [](const Stmt& s) { return isCollective(s) && !s.as<Sync>(); }))
+      refuse(stmt, {stmt});
+    if (isTrue(onThread)) return std::nullopt;
+
+    std::vector<std::pair<Threads, bool>> runs;
+    for (int thread = site.firstThread; thread < site.firstThread + site.threads; ++thread) {
+      bool taken = isTrue(substitute(onThread, {{thread_, makeInt(thread)}}));
+      if (runs.empty() || runs.back().second != taken) runs.emplace_back(Threads{thread, 0}, taken);
+      ++runs.back().first.count;
+    }
+    Block result;
+    Block taken = isTrue(rest) ? branch.then : Block{{If{rest, branch.then, branch.otherwise}, stmt.loc()}};
+    for (bool side : {true, false}) {
+      const Block& body = side ? taken : branch.otherwise;
+      if (!needsRange(body)) {
+        if (!body.empty()) append(result, guarded(side ? onThread : negate(onThread), body, stmt.loc()));
+        continue;
+      }
+      if (std::ranges::count(runs, side, &std::pair<Threads, bool>::second) > 1 && holdsCollective(body)) refuse(stmt, body);
+      for (const auto& [range, isTaken] : runs)
+        if (isTaken == side) append(result, run({{Threads{range.first, range.count, body}, stmt.loc()}}, site));
+    }
+    return result;
+  }
+
+  Expr thread_;
+  int blockSize_;
+};
+
+}  // namespace
+
+Kernel findThreadRanges(const PassContext& ctx, const Kernel& kernel) {
+  Kernel result = kernel;
+  result.body = RangeFinder(kernel).run(kernel.body, Site::of(ctx, kernel));
+  return result;
+}
+
+}  // namespace tlc
