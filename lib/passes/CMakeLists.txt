@@ -17,6 +17,7 @@ tlc_library(Passes
     lower/LowerToThreads.cpp
     schedule/AssignRoles.cpp
     schedule/Budget.cpp
+    schedule/DeferSums.cpp
     schedule/DeferWaits.cpp
     schedule/Fills.cpp
     schedule/FoldClears.cpp

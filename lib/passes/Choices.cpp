@@ -15,6 +15,7 @@ const std::vector<ChoiceInfo>& allChoices() {
       {"band", "the height of the bands in which blocks are walked", {4, 8, 16}},
       {"rotate", "whether arithmetic runs under the previous iteration's product", {0, 1}},
       {"split-masks", "0 keeps masks, 1 branches around them, 2 splits their loop", {1, 2}},
+      {"defer-sums", "0 sums across lanes in every iteration", {0, 1}},
       {"late-waits", "0 waits for each product before the next iteration", {0, 1}},
       {"staged-stores", "0 stores accumulators straight to global memory", {0, 1}},
       {"early-start", "0 waits for the previous launch before setting up", {0, 1}},

@@ -31,6 +31,7 @@ const std::vector<Pass>& gpuPasses() {
       {{"select-products", "choose a matrix instruction for each product"}, selectProducts},
       {{"assign-shared-layouts", "swizzle shared tiles"}, assignSharedLayouts},
       {{"forward-staging", "bypass tiles that only stage a store"}, forwardStaging},
+      {{"defer-sums", "keep running row sums in each lane until the loop ends"}, deferSums},
       // These reshape loops while a fill is still one statement, which assign-roles then finds wherever it stands.
       {{"rotate-loops", "run arithmetic under the previous iteration's product"}, rotateLoops},
       {{"split-loops", "take masks out of the iterations that need none"}, splitLoops},
@@ -49,7 +50,10 @@ const std::vector<Pass>& gpuPasses() {
       // After packing: reused bytes create new hazards.
       {{"place-barriers", "order statements in shared and global memory"}, placeBarriers, kThread, kThread},
       {{"number-barriers", "give partial barriers their ids"}, numberBarriers, kThread, kThread},
-      {{"lower-arithmetic", "spell out division, wrapping and fast math; name indices"}, lowerArithmetic, kThread, kThread},
+      {{"lower-arithmetic", "spell out division, wrapping and fast math; name indices"},
+       lowerArithmetic,
+       kThread,
+       kThread},
   };
   return kPasses;
 }
@@ -67,15 +71,18 @@ void checkNames(const PipelineOptions& options) {
   named.insert(named.end(), options.disabled.begin(), options.disabled.end());
   if (!options.stopAfter.empty()) named.push_back(options.stopAfter);
   for (const std::string& name : named)
-    if (std::ranges::count(known, name) == 0) fail({}, "unknown-pass", fmt::format("there is no pass '{}'{}", name, suggest(name, known)));
+    if (std::ranges::count(known, name) == 0)
+      fail({}, "unknown-pass", fmt::format("there is no pass '{}'{}", name, suggest(name, known)));
 }
 
 bool isWanted(const PipelineOptions& options, std::string_view name) {
-  return std::ranges::count(options.disabled, name) == 0 && (options.passes.empty() || std::ranges::count(options.passes, name) > 0);
+  return std::ranges::count(options.disabled, name) == 0 &&
+         (options.passes.empty() || std::ranges::count(options.passes, name) > 0);
 }
 
 std::vector<Pass> chosenPasses(const PipelineOptions& options, Level level) {
-  std::vector<Pass> all = passesOf(options.target), ordered = options.passes.empty() ? all : std::vector<Pass>{}, chosen;
+  std::vector<Pass> all = passesOf(options.target), ordered = options.passes.empty() ? all : std::vector<Pass>{},
+                    chosen;
   for (const std::string& name : options.passes)
     std::ranges::copy_if(all, std::back_inserter(ordered), [&](const Pass& pass) { return pass.info.name == name; });
   for (const Pass& pass : ordered) {
@@ -93,9 +100,12 @@ std::vector<Pass> chosenPasses(const PipelineOptions& options, Level level) {
   std::ranges::stable_sort(tiles, std::greater{}, storageBytes);
   std::vector<Note> notes;
   for (size_t i = 0; i < std::min<size_t>(tiles.size(), 4); ++i)
-    notes.push_back({tiles[i].buffer->loc, fmt::format("'{}' takes {} bytes", tiles[i].buffer->name, storageBytes(tiles[i]))});
+    notes.push_back(
+        {tiles[i].buffer->loc, fmt::format("'{}' takes {} bytes", tiles[i].buffer->name, storageBytes(tiles[i]))});
   fail(kernel.loc, "shared-memory",
-       fmt::format("this kernel needs {} bytes of shared memory, and {} has {}", kernel.sharedBytes, target.name, target.sharedBytes), notes);
+       fmt::format("this kernel needs {} bytes of shared memory, and {} has {}", kernel.sharedBytes, target.name,
+                   target.sharedBytes),
+       notes);
 }
 
 /// One kernel after each pass.
@@ -105,7 +115,8 @@ struct Trace {
   Diagnostics diagnostics;
 };
 
-Trace compileKernel(const Program& program, const Kernel& kernel, const std::vector<Pass>& passes, const PipelineOptions& options) {
+Trace compileKernel(const Program& program, const Kernel& kernel, const std::vector<Pass>& passes,
+                    const PipelineOptions& options) {
   for (auto frugality = Frugality::None;; frugality = static_cast<Frugality>(static_cast<int>(frugality) + 1)) {
     Trace trace;
     PassContext ctx{program, options, options.target, trace.diagnostics, frugality};
@@ -121,7 +132,9 @@ Trace compileKernel(const Program& program, const Kernel& kernel, const std::vec
     }
     if (passes.empty() || trace.kernels.back().sharedBytes <= options.target.sharedBytes) {
       if (frugality >= Frugality::NoPersistence)
-        trace.diagnostics.remark(kernel.loc, "shared-memory-tight", "to fit shared memory this kernel gives up persistence, staging or stages; smaller tiles would keep them");
+        trace.diagnostics.remark(
+            kernel.loc, "shared-memory-tight",
+            "to fit shared memory this kernel gives up persistence, staging or stages; smaller tiles would keep them");
       return trace;
     }
     if (frugality == Frugality::NoRings) reportOverflow(trace.kernels.back(), options.target);
@@ -144,7 +157,8 @@ Program runPipeline(const Program& program, const PipelineOptions& options, Diag
   if (program.level == Level::Tile && isWanted(options, kVersionKernels.name)) {
     result.kernels.clear();
     for (const Kernel& kernel : program.kernels)
-      std::ranges::move(versionKernel({program, options, options.target, diagnostics}, kernel), std::back_inserter(result.kernels));
+      std::ranges::move(versionKernel({program, options, options.target, diagnostics}, kernel),
+                        std::back_inserter(result.kernels));
     if (options.observe) options.observe(kVersionKernels.name, result, 0);
   }
   std::vector<Pass> passes = chosenPasses(options, program.level);

@@ -7,6 +7,7 @@
 namespace tlc {
 
 Kernel forwardStaging(const PassContext& ctx, const Kernel& kernel);
+Kernel deferSums(const PassContext& ctx, const Kernel& kernel);
 Kernel rotateLoops(const PassContext& ctx, const Kernel& kernel);
 Kernel splitLoops(const PassContext& ctx, const Kernel& kernel);
 Kernel foldClears(const PassContext& ctx, const Kernel& kernel);

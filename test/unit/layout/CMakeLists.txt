@@ -1,0 +1,1 @@
+tlc_unit_test(Layout SOURCES AlgebraTest.cpp LAYERS Layout)
