@@ -4,6 +4,7 @@
 import ctypes
 import glob
 import os
+import platform
 import shlex
 import shutil
 
@@ -20,6 +21,7 @@ binaries = os.path.join(config.build_root, "bin")
 config.substitutions += [
     ("%tlc", shlex.quote(os.path.join(binaries, "tlc"))),
     ("%python", shlex.quote(config.python)),
+    ("%oldest_cpu", "x86-64" if platform.machine() == "x86_64" else "generic"),
     ("%cxx", shlex.quote(config.cxx)),
     ("%root", shlex.quote(config.source_root)),
     ("%build", shlex.quote(config.build_root)),

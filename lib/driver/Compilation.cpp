@@ -110,7 +110,10 @@ Image Compilation::image(Depth depth, const std::string& suffix, bool guarded) {
   Image image{.target = target_, .program = depth == Depth::Interface ? source() : lowered()};
   image.program.name = functionName() + suffix;
   if (depth < Depth::Source) return image;
-  if (target_.platform == Platform::Cpu) fail({}, "target", "this build has no back end for the CPU");
+  if (target_.platform == Platform::Cpu) {
+    stage("generate", [&] { generateForCpu(image, depth); });
+    return image;
+  }
   if (image.program.level != Level::Thread)
     throw UsageError("these passes stop short of the Thread IR that code is made from");
   stage("print", [&] {
@@ -122,6 +125,17 @@ Image Compilation::image(Depth depth, const std::string& suffix, bool guarded) {
     review(image);
   }
   return image;
+}
+
+void Compilation::generateForCpu(Image& image, Depth depth) const {
+  const Options& options = session_.options;
+  bool runsHere = options.run || options.verify || options.verifyEach || options.bench || options.tune;
+  std::string processor = options.cpu.empty() && runsHere ? "native" : options.cpu;
+  CpuImage made = compileForCpu(image.program, {.processor = processor, .assembles = depth == Depth::Assembled});
+  image.source = std::move(made.llvmIr);
+  image.assembly.image = std::move(made.object);
+  image.cpuKernels = std::move(made.kernels);
+  image.cpuExtensions = std::move(made.extensions);
 }
 
 void Compilation::assemble(Image& image) {

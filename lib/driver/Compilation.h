@@ -40,6 +40,7 @@ class Compilation {
   void stage(std::string_view name, FunctionRef<void()> work);
   std::string writeReproducer() const;
   void observe(std::string_view pass, const Program& program, double seconds);
+  void generateForCpu(Image& image, Depth depth) const;
   void assemble(Image& image);
   void review(const Image& image);
 

@@ -50,6 +50,7 @@ void addCompilation(CLI::App& app, Options& o) {
   g.value("--choose", o.choices, "NAME=VALUE", "Make one of the cost model's choices");
   g.flag("--list-choices", o.listChoices, "Show those choices");
   g.value("--sm-count", o.processors, "N", "The multiprocessors to plan for")->check(CLI::Range(1, 1 << 16));
+  g.value("--cpu", o.cpu, "NAME", "The processor for -t cpu; default: native to run, a portable level for files");
   g.value("--assembler", o.assembler.tool, "TOOL", "nvrtc, nvcc, or the path of either or of AMD's clang");
   g.value("-X,--assembler-flag", o.assembler.flags, "FLAG", "Pass a flag to it, as in -X--maxrregcount=128");
   g.value("-j,--jobs", o.jobs, "N", "Threads; default: one for each core")->check(CLI::Range(1, 4096));

@@ -21,7 +21,7 @@ struct Options {
   bool writeDepfile = false;
 
   std::vector<std::string> passes, disabledPasses, printAfter, choices;
-  std::string stopAfter, pipelineFile;
+  std::string stopAfter, pipelineFile, cpu;
   bool timePasses = false, noTf32 = false;
   int processors = 0;
   AssemblerOptions assembler;

@@ -1,5 +1,5 @@
 set(runtime "#include \"${CMAKE_CURRENT_SOURCE_DIR}/Runtime.h\"\n")
-foreach(part Status Common Cuda Hip)
+foreach(part Status Common Cpu Cuda Hip)
   file(READ runtime/${part}.inc text)
   string(APPEND runtime "const std::string_view tlc::k${part}Runtime = R\"C(${text})C\";\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime/${part}.inc)

@@ -29,9 +29,18 @@ std::string buildHostCode(const Library& library, const std::string& source, Hos
                                  "-ffp-contract=off", "-ffile-prefix-map=" + scratch.path("") + "="});
   for (const std::string& flag : splitWords(environment("CFLAGS"))) command.push_back(flag);
   command.insert(command.end(), {scratch.write(stem + ".c", source), "-o", built});
+  bool isCpu = library.platform == Platform::Cpu;
+  if (isCpu) {
+    command.emplace_back("-D_GNU_SOURCE");
+    for (const Function& function : library.functions)
+      for (const Variant& variant : function.variants)
+        command.push_back(scratch.write(std::to_string(command.size()) + ".o", variant.images.front().assembly.image));
+  }
   if (output == HostOutput::Shared) {
     command.insert(command.end(),
                    {"-shared", "-Xlinker", "-soname=" + fileName, "-Wl,--as-needed", "-ldl", "-lpthread", "-lm"});
+  } else if (isCpu) {
+    command.insert(command.end(), {"-r", "-nostdlib"});
   } else {
     command.emplace_back("-c");
   }

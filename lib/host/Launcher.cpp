@@ -75,14 +75,14 @@ class FunctionPrinter {
     if (linkage_ == Linkage::Loaded) {
       line("struct {} {{\n  {} driver;\n  void* file;\n  tlc_module* modules[1];\n}};", state_, api_);
       line("extern struct {0} {0};\n__attribute__((weak)) struct {0} {0};", state_);
-    } else {
+    } else if (platform_ != Platform::Cpu) {
       line("static struct {{ tlc_module* modules[{}]; }} {};", function_.variants.size(), state_);
     }
     for (size_t index = 0; index < function_.variants.size(); ++index) printVariant(index);
     printDispatch();
     if (function_.signature.hasWorkspace) printWorkspaceBytes();
-    line("\n{}const char* {}_error(int status) {{ return {}_error({}, status); }}", storage_, function_.name, api_,
-         driver_);
+    line("\n{}const char* {}_error(int status) {{ return {}; }}", storage_, function_.name,
+         platform_ == Platform::Cpu ? "tlc_status_text(status)" : fmt::format("{}_error({}, status)", api_, driver_));
   }
 
  private:
@@ -183,7 +183,31 @@ class FunctionPrinter {
       line("  TLC_TRY(tlc_check_memory(workspace, {}, 256));", elementsOf(buffer, names));
   }
 
+  /// The kernels are linked in, so there is no module to find.
+  void printCpuVariant(size_t index) {
+    const Variant& variant = function_.variants[index];
+    const Image& image = variant.images.front();
+    line("\nTLC_FUNCTION int {}({}) {{", nameOfVariant(index), parameters_);
+    for (size_t k = 0; k < image.cpuKernels.size(); ++k) {
+      const CpuKernel& kernel = image.cpuKernels[k];
+      std::string symbol = kernelSymbol(image.program, k);
+      line("  extern tlc_cpu_block {};", symbol);
+      line("  static const tlc_cpu_kernel kernel{} = {{{}, {}, {}, {:d}, {:d}}};", k, symbol, kernel.scratchBytes,
+           kernel.blockCost, kernel.blocksWait, image.program.kernels[k].cooperative);
+    }
+    printUnused(names_);
+    line("  (void)stream;{}", function_.signature.hasWorkspace ? " (void)workspace;" : "");
+    printChecks(variant);
+    if (!image.cpuExtensions.empty()) line("  __builtin_cpu_init();");
+    for (const std::string& extension : image.cpuExtensions)
+      line("  if (!__builtin_cpu_supports(\"{}\")) return TLC_ERROR_ARCHITECTURE;", extension);
+    line("  {{");
+    printPlan(variant, image.program);
+    line("  }}\n  return TLC_SUCCESS;\n}}");
+  }
+
   void printVariant(size_t index) {
+    if (platform_ == Platform::Cpu) return printCpuVariant(index);
     const Variant& variant = function_.variants[index];
     std::string name = nameOfVariant(index);
     line("");
@@ -246,7 +270,10 @@ class FunctionPrinter {
       grid.resize(3, "1");
       if (kernel.condition) grid[0] = fmt::format("{} ? {} : 0", printHostExpr(kernel.condition, names), grid[0]);
       line("    const int64_t grid{}[3] = {{{}}};", k, llvm::join(grid, ", "));
-      line("    TLC_TRY(tlc_check_grid(grid{}, INT32_MAX, 65535));", k);
+      if (platform_ == Platform::Cpu)
+        line("    TLC_TRY(tlc_cpu_check_grid(&kernel{0}, grid{0}));", k);
+      else
+        line("    TLC_TRY(tlc_check_grid(grid{}, INT32_MAX, 65535));", k);
     }
     for (size_t k = 0; k < program.kernels.size(); ++k) printLaunch(program.kernels[k], k, args, names);
   }
@@ -258,7 +285,10 @@ class FunctionPrinter {
       args.push_back(fmt::format("&map{}", m));
     }
     line("      void* args[] = {{{}}};", args.empty() ? "NULL" : llvm::join(args, ", "));
-    line("      TLC_TRY({0}_launch({1}, module, {2}, grid{2}, args, stream));", api_, driver_, index);
+    if (platform_ == Platform::Cpu)
+      line("      TLC_TRY(tlc_cpu_launch(&kernel{0}, grid{0}, args));", index);
+    else
+      line("      TLC_TRY({0}_launch({1}, module, {2}, grid{2}, args, stream));", api_, driver_, index);
     line("    }}");
   }
 
@@ -325,9 +355,9 @@ class FunctionPrinter {
 }  // namespace
 
 std::string printLaunchers(const Library& library, Linkage linkage) {
-  bool cuda = library.platform == Platform::Cuda;
-  std::string out = fmt::format("\n{}\n{}", kCommonRuntime, cuda ? kCudaRuntime : kHipRuntime);
-  if (linkage != Linkage::Loaded) out += fmt::format("\nstatic tlc_{} tlc_driver;\n", cuda ? "cuda" : "hip");
+  bool cuda = library.platform == Platform::Cuda, cpu = library.platform == Platform::Cpu;
+  std::string out = fmt::format("\n{}\n{}", kCommonRuntime, cpu ? kCpuRuntime : cuda ? kCudaRuntime : kHipRuntime);
+  if (linkage != Linkage::Loaded && !cpu) out += fmt::format("\nstatic tlc_{} tlc_driver;\n", cuda ? "cuda" : "hip");
   for (const Function& function : library.functions) FunctionPrinter(out, function, library.platform, linkage).print();
   return out;
 }

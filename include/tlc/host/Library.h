@@ -6,6 +6,7 @@
 
 #include "tlc/host/Signature.h"
 #include "tlc/target/Assembler.h"
+#include "tlc/target/Cpu.h"
 
 namespace tlc {
 
@@ -17,6 +18,9 @@ struct Image {
   std::string source;
   Assembly assembly;
   std::vector<KernelUsage> usage;
+  /// For the CPU, whose source is LLVM IR and whose assembled image is an object to link.
+  std::vector<CpuKernel> cpuKernels;
+  std::vector<std::string> cpuExtensions;
 };
 
 /// One set of bindings of a kernel.

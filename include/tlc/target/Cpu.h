@@ -1,19 +1,18 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+
 #include <vector>
 
 #include "tlc/ir/Program.h"
 
 namespace tlc {
 
-enum class CpuOutput : uint8_t { LlvmIr, Object };
-
 struct CpuOptions {
   /// One of LLVM's names for a processor of this machine's architecture, or "native". Empty means the portable level.
   std::string processor;
-  CpuOutput output = CpuOutput::Object;
+  /// Whether to go on from LLVM IR to an object.
+  bool assembles = true;
 };
 
 /// What the launcher must know to run one kernel.
@@ -27,8 +26,9 @@ struct CpuKernel {
 };
 
 struct CpuImage {
-  /// Text, or a position-independent object that needs only the C library.
-  std::string bytes;
+  std::string llvmIr;
+  /// Position-independent, and it needs only the C library.
+  std::string object;
   std::vector<CpuKernel> kernels;
   /// The extensions that the code may use, as `__builtin_cpu_supports` names them.
   std::vector<std::string> extensions;

@@ -177,7 +177,7 @@ TLC_FUNCTION const char* tlc_status_text(int status) {
     case TLC_ERROR_SIZE: return "a size is negative or too large";
     case TLC_ERROR_REQUIREMENT: return "the sizes or scalars break an assumption of the kernel";
     case TLC_ERROR_NO_VARIANT: return "no variant fits these sizes";
-    case TLC_ERROR_ARCHITECTURE: return "the kernel was not built for this GPU's architecture";
+    case TLC_ERROR_ARCHITECTURE: return "the kernel was not built for this device's architecture";
     case TLC_ERROR_NO_DRIVER: return "the GPU driver is missing or too old";
     case TLC_ERROR_NO_DEVICE: return "there is no GPU";
     case TLC_ERROR_NOT_LOADED: return "the image has not been loaded";

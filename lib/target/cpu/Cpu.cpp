@@ -41,7 +41,6 @@ CpuImage compileForCpu(const Program& program, const CpuOptions& options) {
   if (program.level != Level::Tile) fail(program.loc, "not-on-cpu", "the cpu target takes Tile IR, not Thread IR");
   cpu::Processor processor(options.processor);
   llvm::LLVMContext context;
-  context.setDiscardValueNames(options.output == CpuOutput::Object);
   llvm::Module module(program.name, context);
   processor.adopt(module);
 
@@ -55,12 +54,9 @@ CpuImage compileForCpu(const Program& program, const CpuOptions& options) {
                              .blocksWait = kernel.cooperative || contains(kernel.body, waits)});
   }
   processor.optimise(module);
-  if (options.output == CpuOutput::Object) {
-    image.bytes = processor.assemble(module);
-  } else {
-    llvm::raw_string_ostream stream(image.bytes);
-    module.print(stream, nullptr);
-  }
+  llvm::raw_string_ostream stream(image.llvmIr);
+  module.print(stream, nullptr);
+  if (options.assembles) image.object = processor.assemble(module);
   return image;
 }
 

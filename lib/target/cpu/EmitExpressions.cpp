@@ -68,10 +68,15 @@ bool Emitter::varies(const Expr& expr) const {
          });
 }
 
+std::vector<Expr> Emitter::placedStrides(const Buffer& buffer) const {
+  auto placed = storage_.find(buffer);
+  return placed == storage_.end() || placed->second.strides.empty() ? stridesOf(buffer) : placed->second.strides;
+}
+
 bool Emitter::isConsecutive(const Expr& access) const {
   const Buffer& buffer = access.buffer();
   if (bitsOf(buffer->type) < 8 || varies(addressOf(buffer, {}))) return false;
-  std::vector<Expr> strides = stridesOf(buffer);
+  std::vector<Expr> strides = placedStrides(buffer);
   int64_t step = 0;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     const Expr& index = access.arg(axis);
@@ -93,7 +98,7 @@ Emitter::Place Emitter::locate(const Expr& access) {
   bool isConsecutiveHere = lanes_.var && isConsecutive(access);
   Value* laneValues = isConsecutiveHere ? std::exchange(values_[lanes_.var], lanes_.first) : nullptr;
   Expr sum = makeInt(0, DType::I64);
-  std::vector<Expr> strides = stridesOf(buffer);
+  std::vector<Expr> strides = placedStrides(buffer);
   for (size_t axis = 0; axis < access.args().size(); ++axis)
     sum = sum + cast(DType::I64, access.arg(axis)) * cast(DType::I64, strides[axis]);
   Value* offset = emit(sum);

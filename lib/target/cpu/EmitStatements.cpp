@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "Emitter.h"
+#include "Lowering.h"
 #include "tlc/ir/Traverse.h"
 #include "tlc/isa/Portable.h"
 #include "tlc/support/Diagnostic.h"
@@ -10,7 +11,6 @@
 namespace tlc::cpu {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
 /// A larger local array goes to the scratch, since the stack of a thread may be small.
 constexpr int64_t kMostStackBytes = 4096;
 /// A loop of this many vectors is written out, if its body is short: its local arrays can then be registers.
@@ -61,6 +61,14 @@ bool isShort(const Block& body) {
   return nodes <= kMostUnrolledNodes && !contains(body, [](const Stmt& stmt) { return stmt.as<For>(); });
 }
 
+/// Rows of an odd number of cache lines fall in different sets of the cache, so that a column of them can stay there.
+Buffer padRows(const Buffer& tile) {
+  Shape shape = staticShape(tile);
+  if (shape.size() < 2 || bytesOf(tile->type, shape.back()) % (4 * kLineBytes) != 0) return tile;
+  shape.back() += kLineBytes * 8 / bitsOf(tile->type);
+  return makeBuffer(tile->name, tile->type, tile->scope, shape);
+}
+
 /// The type in which the launcher passes a scalar.
 DType passedAs(DType type) {
   if (isFloat(type)) return bitsOf(type) < 32 ? DType::F32 : type;
@@ -97,8 +105,7 @@ void Emitter::repeat(Value* count, FunctionRef<void(Value*, Exits)> body) {
 }
 
 // The gap keeps equal indices of tiles whose sizes are powers of two out of one cache set.
-int64_t Emitter::reserve(const Buffer& buffer, int lanes) {
-  int64_t bytes = bytesOf(buffer->type, product(staticShape(buffer)) * lanes);
+int64_t Emitter::reserve(int64_t bytes) {
   return std::exchange(scratchBytes_,
                        scratchBytes_ + roundUp(bytes, kLineBytes) + (bytes >= 4096 ? 5 * kLineBytes : 0));
 }
@@ -106,7 +113,7 @@ int64_t Emitter::reserve(const Buffer& buffer, int lanes) {
 void Emitter::emitAlloc(const Buffer& buffer) {
   int64_t elements = product(staticShape(buffer)) * lanes_.count, bytes = bytesOf(buffer->type, elements);
   if (bytes > kMostStackBytes) {
-    storage_[buffer] = {b_.CreateConstGEP1_64(b_.getInt8Ty(), spare_, reserve(buffer, lanes_.count)), lanes_.count};
+    storage_[buffer] = {b_.CreateConstGEP1_64(b_.getInt8Ty(), spare_, reserve(bytes)), lanes_.count};
     return;
   }
   llvm::Type* element = bitsOf(buffer->type) <= 8 ? b_.getInt8Ty() : numbers_.typeOf(buffer->type);
@@ -217,6 +224,13 @@ void Emitter::emitPrint(const Call& call) {
 
 void Emitter::emitCall(const Call& call, SourceLoc loc) {
   if (call.instruction == &isa::print()) return emitPrint(call);
+  if (call.instruction == &prefetch()) {
+    // To be read, into the second-level cache, as data.
+    Value* pointer = locate(call.args[0]).pointer;
+    b_.CreateIntrinsic(b_.getVoidTy(), llvm::Intrinsic::prefetch,
+                       {pointer, b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
+    return;
+  }
   bool isAssertion = call.instruction == &isa::assertion();
   Value* goesOn = nullptr;
   if (isAssertion) {
@@ -316,14 +330,20 @@ int64_t Emitter::emitKernel(const Program& program, const Kernel& kernel, const 
   std::vector<Value*> args;
   for (llvm::Argument& arg : entry->args()) args.push_back(&arg);
   Builder caller(&entry->getEntryBlock());
+  std::unordered_set<Buffer> viewed;
+  walkExprs(kernel.body, [&](const Expr& expr) {
+    if (expr.buffer() && expr.buffer()->base) viewed.insert(expr.buffer()->base);
+  });
   scratchBytes_ = kLineBytes;
   for (const Tile& tile : kernel.tiles) {
     llvm::Argument* pointer = body->getArg(args.size());
     pointer->setName(tile.buffer->name);
     pointer->addAttr(llvm::Attribute::NoAlias);
     pointer->addAttr(llvm::Attribute::getWithAlignment(b_.getContext(), llvm::Align(kLineBytes)));
-    storage_[tile.buffer] = {pointer};
-    args.push_back(caller.CreateConstGEP1_64(b_.getInt8Ty(), args[1], reserve(tile.buffer, 1)));
+    Buffer padded = viewed.contains(tile.buffer) ? tile.buffer : padRows(tile.buffer);
+    storage_[tile.buffer] = {pointer, 1, stridesOf(padded)};
+    args.push_back(caller.CreateConstGEP1_64(b_.getInt8Ty(), args[1],
+                                             reserve(bytesOf(padded->type, product(staticShape(padded))))));
   }
   caller.CreateRet(caller.CreateCall(body, args));
 

@@ -29,6 +29,8 @@ class Emitter {
     Value* pointer = nullptr;
     /// Above 1, it was allocated in a vector loop: each element has a copy for each lane, side by side.
     int lanes = 1;
+    /// If not empty, these replace the buffer's own.
+    std::vector<Expr> strides;
   };
 
   /// The vector of iterations being run; outside a vector loop there is no `var`.
@@ -55,7 +57,7 @@ class Emitter {
 
   // EmitStatements.cpp
   void bindParameters(const Program& program, Value* arguments);
-  int64_t reserve(const Buffer& buffer, int lanes);
+  int64_t reserve(int64_t bytes);
   void emit(const Block& block);
   void emit(const Stmt& stmt);
   void emitBody(const Stmt& stmt, const Block& body);
@@ -74,6 +76,7 @@ class Emitter {
   Value* emit(const Expr& expr);
   Value* emitChoice(const Expr& condition, const Expr& ifTrue, const Expr& ifFalse);
   bool varies(const Expr& expr) const;
+  std::vector<Expr> placedStrides(const Buffer& buffer) const;
   bool isConsecutive(const Expr& access) const;
   /// Whether it names one certain element of each lane's own array. That needs no masked access, and so can be a
   /// register.

@@ -10,6 +10,7 @@ namespace {
 
 /// With 4 vectors a row (2 where there are 16 registers), this leaves just enough registers for b and a.
 constexpr int64_t kPatchRows = 6;
+constexpr int64_t kUnrolledSteps = 4;
 
 Expr makeIndex(const char* name) { return makeVar(name, DType::I64); }
 Expr count(int64_t value) { return makeInt(value, DType::I64); }
@@ -36,27 +37,55 @@ Block inPieces(int64_t extent, int64_t piece, SourceLoc loc, FunctionRef<Block(c
 /// All three operands have one type, and b is not transposed.
 Block multiplyPatch(const Gemm& gemm, SourceLoc loc, const Expr& top, int64_t rows, const Expr& left, int64_t columns) {
   DType type = gemm.c.buffer->type;
-  Expr k = makeIndex("k"), j = makeIndex("j");
+  Expr j = makeIndex("j");
   auto assign = [&](const Expr& place, const Expr& value) {
     return Stmt(Parallel{{j}, {count(columns)}, {Stmt(Store{place, value}, loc)}}, loc);
   };
-  Block before, step, after;
+  std::vector<Expr> sums;
+  Block block;
   for (int64_t row = 0; row < rows; ++row) {
-    Expr sum = addressOf(makeBuffer("sum", type, Scope::Local, {columns}), {j});
-    Expr c = placeIn(gemm.c, top + row, left + j);
-    Expr a = gemm.transposeA ? placeIn(gemm.a, k, top + row) : placeIn(gemm.a, top + row, k);
-    append(before, {Stmt(Alloc{sum.buffer()}, loc), assign(sum, select(gemm.clear, makeConst(type, 0), load(c)))});
-    step.push_back(assign(sum, load(sum) + load(a) * load(placeIn(gemm.b, k, left + j))));
-    after.push_back(assign(c, load(sum)));
+    Expr sum = sums.emplace_back(addressOf(makeBuffer("sum", type, Scope::Local, {columns}), {j}));
+    Expr first = select(gemm.clear, makeConst(type, 0), load(placeIn(gemm.c, top + row, left + j)));
+    append(block, {Stmt(Alloc{sum.buffer()}, loc), assign(sum, first)});
   }
-  before.emplace_back(For{k, count(rowsOf(gemm.b)), step}, loc);
-  append(before, after);
-  return before;
+  auto steps = [&](const Expr& firstStep, int64_t length) {
+    Block unrolled;
+    for (int64_t step = 0; step < length; ++step) {
+      for (int64_t row = 0; row < rows; ++row) {
+        Expr k = firstStep + step, a = gemm.transposeA ? placeIn(gemm.a, k, top + row) : placeIn(gemm.a, top + row, k);
+        unrolled.push_back(assign(sums[row], load(sums[row]) + load(a) * load(placeIn(gemm.b, k, left + j))));
+      }
+    }
+    return unrolled;
+  };
+  append(block, inPieces(rowsOf(gemm.b), kUnrolledSteps, loc, steps));
+  for (int64_t row = 0; row < rows; ++row)
+    block.push_back(assign(placeIn(gemm.c, top + row, left + j), load(sums[row])));
+  return block;
+}
+
+/// Fetches one of `shares` equal parts of a region's cache lines. Spread out so, the waits hide behind arithmetic.
+Stmt prefetchShare(const Region& region, const Expr& share, int64_t shares, SourceLoc loc) {
+  int64_t perLine = kLineBytes * 8 / bitsOf(region.buffer->type);
+  Shape lines = region.extent;
+  lines.back() = ceilDiv(lines.back(), perLine);
+  int64_t each = ceilDiv(product(lines), shares);
+  Expr step = makeIndex("line"), rest = share * each + step;
+  std::vector<Expr> indices(lines.size());
+  for (size_t axis = lines.size(); axis-- > 0; rest = rest / lines[axis])
+    indices[axis] =
+        cast(DType::I64, region.origin[axis]) + rest % lines[axis] * (axis + 1 == lines.size() ? perLine : 1);
+  return {For{step, count(each), {Stmt(Call{&prefetch(), {addressOf(region.buffer, indices)}}, loc)}}, loc};
 }
 
 }  // namespace
 
-Block lowerGemm(const Gemm& gemm, SourceLoc loc, Kernel& kernel, VectorUnit unit) {
+const Instruction& prefetch() {
+  static const Instruction kRow{.name = "prefetch", .operands = {{"place", Operand::Kind::Global}}};
+  return kRow;
+}
+
+Block lowerGemm(const Gemm& gemm, SourceLoc loc, const std::vector<Region>& upcoming, Kernel& kernel, VectorUnit unit) {
   DType type = gemm.c.buffer->type;
   if (bitsOf(type) < 32 || type == DType::TF32) type = isFloat(type) ? DType::F32 : DType::I32;
   Block block;
@@ -81,9 +110,14 @@ Block lowerGemm(const Gemm& gemm, SourceLoc loc, Kernel& kernel, VectorUnit unit
   int64_t lanes = unit.bytes * 8 / bitsOf(type), panel = lanes * unit.registers / 8;
   // A narrow product has fewer vectors in a row, and needs more rows to keep the multipliers busy.
   int64_t patchRows = columnsOf(plain.c) * 2 <= panel ? 8 : kPatchRows;
+  int64_t across = ceilDiv(columnsOf(plain.c), panel), down = ceilDiv(rowsOf(plain.c), patchRows);
   append(block, inPieces(columnsOf(plain.c), panel, loc, [&](const Expr& left, int64_t columns) {
            return inPieces(rowsOf(plain.c), patchRows, loc, [&](const Expr& top, int64_t rows) {
-             return multiplyPatch(plain, loc, top, rows, left, columns);
+             Block patch;
+             for (const Region& region : upcoming)
+               patch.push_back(prefetchShare(region, left / panel * down + top / patchRows, across * down, loc));
+             append(patch, multiplyPatch(plain, loc, top, rows, left, columns));
+             return patch;
            });
          }));
   if (plain.c.buffer != gemm.c.buffer) block.emplace_back(Copy{plain.c, gemm.c}, loc);

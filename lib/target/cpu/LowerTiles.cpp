@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <unordered_set>
+#include <utility>
 
 #include "Lowering.h"
 #include "tlc/analysis/Effects.h"
@@ -87,6 +89,25 @@ void refuseThreads(const Block& block, const Kernel& kernel, bool inParallel) {
   }
 }
 
+/// The regions of global memory that the next iteration of a loop with a product will copy, where that is known ahead.
+std::vector<Region> nextSources(const For& loop) {
+  std::vector<Region> sources;
+  if (std::ranges::none_of(loop.body, [](const Stmt& stmt) { return stmt.as<Gemm>(); })) return sources;
+  std::unordered_set<Expr> bound;
+  auto isLate = [&](const Expr& part) { return part.is(Op::Load) || bound.contains(part); };
+  for (const Stmt& stmt : loop.body) {
+    for (const Expr& var : boundBy(stmt)) bound.insert(var);
+    const auto* copy = stmt.as<Copy>();
+    if (!copy || copy->source.buffer->scope != Scope::Global || storageOf(copy->source.buffer)->pointer) continue;
+    Region next = copy->source;
+    if (product(next.extent) == 0 || next.origin.empty() || !isInt(stridesOf(next.buffer).back(), 1)) continue;
+    if (std::ranges::any_of(next.origin, [&](const Expr& index) { return contains(index, isLate); })) continue;
+    for (Expr& index : next.origin) index = substitute(index, {{loop.var, loop.var + 1}});
+    sources.push_back(next);
+  }
+  return sources;
+}
+
 class TileLowering {
  public:
   TileLowering(const Program& program, Kernel& kernel, VectorUnit unit)
@@ -104,10 +125,10 @@ class TileLowering {
  private:
   Block lower(const Stmt& stmt, const Facts& facts) {
     loc_ = stmt.loc();
-    if (stmt.as<Parallel>() || !contains(Block{stmt}, &isTileOperation))
-      return checkBounds(mapBlocks(stmt, &inlineSums), facts, false);
+    if (stmt.as<Parallel>() || !contains(Block{stmt}, &isTileOperation)) return checkBounds(stmt, facts, false);
     if (!isTileOperation(stmt)) {
       // Only its own expressions are checked here, so its blocks are put back afterwards.
+      if (const auto* loop = stmt.as<For>(); loop && loop->stages > 0) upcoming_ = nextSources(*loop);
       std::vector<Block> bodies;
       Stmt shell = mapBlocks(stmt, [&](const Block& body) {
         bodies.push_back(lower(body, facts.inside(stmt, body)));
@@ -117,7 +138,8 @@ class TileLowering {
       return {mapBlocks(checkOwnExpressions(shell, facts), [&](const Block&) { return *body++; })};
     }
     if (Block bound = bindOperands(stmt); !bound.empty()) return lower(bound, facts);
-    if (const auto* gemm = stmt.as<Gemm>()) return lower(lowerGemm(*gemm, loc_, kernel_, unit_), facts);
+    if (const auto* gemm = stmt.as<Gemm>())
+      return lower(lowerGemm(*gemm, loc_, std::exchange(upcoming_, {}), kernel_, unit_), facts);
     if (Block staged = stageOverlap(stmt); !staged.empty()) return lower(staged, facts);
     if (const auto* reduce = stmt.as<Reduce>()) return checkBounds(lowerReduce(*reduce), facts, false);
     if (const auto* scan = stmt.as<Scan>()) return checkBounds(lowerScan(*scan), facts, true);
@@ -233,6 +255,8 @@ class TileLowering {
   Kernel& kernel_;
   VectorUnit unit_;
   SourceLoc loc_;
+  /// For the next product to prefetch.
+  std::vector<Region> upcoming_;
 };
 
 }  // namespace
@@ -247,7 +271,7 @@ Kernel lowerTiles(const Program& program, const Kernel& kernel, VectorUnit unit)
     return stmt.as<Sync>() ? std::optional(Block{}) : std::nullopt;
   });
   Kernel lowered = kernel;
-  lowered.body = TileLowering(program, lowered, unit).lower(body, Facts(program, kernel));
+  lowered.body = TileLowering(program, lowered, unit).lower(inlineSums(body), Facts(program, kernel));
   return lowered;
 }
 

@@ -2,6 +2,7 @@
 
 #include "Processor.h"
 #include "tlc/analysis/Arithmetic.h"
+#include "tlc/ir/Instruction.h"
 #include "tlc/ir/Program.h"
 
 namespace tlc::cpu {
@@ -15,8 +16,13 @@ Kernel lowerTiles(const Program& program, const Kernel& kernel, VectorUnit unit)
 /// a second version with no checks, behind one test that all its iterations are inside.
 Block checkBounds(const Stmt& stmt, const Facts& facts, bool clipsTiles);
 
-/// A product as copies and register-blocked loops. It adds the tiles that it needs to the kernel.
-Block lowerGemm(const Gemm& gemm, SourceLoc loc, Kernel& kernel, VectorUnit unit);
+/// A product as copies and register-blocked loops. It adds the tiles that it needs to the kernel. While it computes,
+/// it fetches the `upcoming` regions of global memory into the cache.
+Block lowerGemm(const Gemm& gemm, SourceLoc loc, const std::vector<Region>& upcoming, Kernel& kernel, VectorUnit unit);
+
+/// (any global Address, in bounds or not): a hint to fetch its cache line.
+const Instruction& prefetch();
+inline constexpr int64_t kLineBytes = 64;
 
 /// Spells out the instructions that are arithmetic, keeps those that the emitter knows, and refuses the rest.
 Block lowerCall(const Stmt& stmt);

@@ -112,7 +112,7 @@ class Bench {
     llvm::SmallString<128> made;
     REQUIRE(!llvm::sys::fs::createUniqueDirectory("tlc-cpu", made));
     std::string folder(made), object = folder + "/all.o", caller = folder + "/run.c", library = folder + "/run.so";
-    writeFile(object, image.bytes);
+    writeFile(object, image.object);
     writeFile(caller,
               "int all_kernel(void**, void*, void*, int, int, int);\n"
               "int run(void* memory) { void* arguments[] = {&memory}; char scratch[64];\n"
