@@ -19,13 +19,16 @@ tlc_library(Passes
     schedule/Budget.cpp
     schedule/DeferSums.cpp
     schedule/DeferWaits.cpp
+    schedule/ExposeFills.cpp
     schedule/Fills.cpp
     schedule/FoldClears.cpp
     schedule/ForwardStaging.cpp
+    schedule/MergeSteps.cpp
     schedule/OrderBlocks.cpp
     schedule/PipelineLoops.cpp
     schedule/RotateLoops.cpp
     schedule/SplitLoops.cpp
+    schedule/StageSmallLoads.cpp
     tile/AssignLayouts.cpp
     tile/AssignSharedLayouts.cpp
     tile/ChooseThreads.cpp

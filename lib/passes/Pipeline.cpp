@@ -27,7 +27,11 @@ const std::vector<Pass>& gpuPasses() {
       {{"choose-threads", "pick the thread count where the source leaves it free"}, chooseThreads},
       {{"find-thread-ranges", "turn branches on the thread index into ranges of threads"}, findThreadRanges},
       {{"normalise-tiles", "reduce scans, reducers, views and slices to plain forms"}, normaliseTiles},
-      // Instructions come first: they fix the layouts of accumulators and of shared tiles.
+      // These change the shapes of shared tiles and the thread count, so they come before anything is laid out.
+      {{"expose-fills", "rewrite loads of whole tiles into forms that can run ahead"}, exposeFills},
+      {{"stage-small-loads", "load a loop's scales and offsets once, before it"}, stageSmallLoads},
+      {{"merge-steps", "join small pipeline steps, and divide them among more warps"}, mergeSteps},
+      // Instructions come next: they fix the layouts of accumulators and of shared tiles.
       {{"select-products", "choose a matrix instruction for each product"}, selectProducts},
       {{"assign-shared-layouts", "swizzle shared tiles"}, assignSharedLayouts},
       {{"forward-staging", "bypass tiles that only stage a store"}, forwardStaging},

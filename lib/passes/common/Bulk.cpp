@@ -40,7 +40,8 @@ std::optional<Shape> largestBox(const Facts& facts, const Region& shared, const 
       return shared.extent[digit.axis] % length == 0 && aligned && whole;
     };
     while (side > 1 && !divides(side)) --side;
-    if (first && (bytesOf(type, side) % 16 != 0 || (layout.swizzle.spanBytes > 16 && side != digit.extent))) return std::nullopt;
+    if (first && (bytesOf(type, side) % 16 != 0 || (layout.swizzle.spanBytes > 16 && side != digit.extent)))
+      return std::nullopt;
     box[digit.axis] = side;
     lastAxis = digit.axis;
     first = false;
@@ -58,6 +59,24 @@ bool isPositiveAtLaunch(const Kernel& kernel, const Facts& facts, const Expr& si
          });
 }
 
+std::optional<Region> boxOf(const Parallel& loop, const Expr& access, const Facts& facts) {
+  Region region{access.buffer(), {}, {}};
+  size_t next = 0;
+  auto skipUnitAxes = [&] {
+    while (next < loop.vars.size() && isInt(loop.extents[next], 1)) ++next;
+  };
+  for (const Expr& index : access.args()) {
+    skipUnitAxes();
+    bool steps = next < loop.vars.size() && asInt(loop.extents[next]) && uses(index, loop.vars[next]);
+    Expr origin = facts.simplify(steps ? asIndex(index) - loop.vars[next] : asIndex(index));
+    if (std::ranges::any_of(loop.vars, [&](const Expr& var) { return uses(origin, var); })) return std::nullopt;
+    region.origin.push_back(origin);
+    region.extent.push_back(steps ? *asInt(loop.extents[next++]) : 1);
+  }
+  skipUnitAxes();
+  return next == loop.vars.size() ? std::optional(region) : std::nullopt;
+}
+
 Layout sharedLayoutOf(const Kernel& kernel, const Buffer& buffer) {
   const Tile* tile = kernel.findTile(buffer);
   return tile->layout && !buffer->base ? *tile->layout : rowMajor(staticShape(buffer));
@@ -69,23 +88,27 @@ std::string tensorMapObstacle(const Kernel& kernel, const Facts& facts, const Re
   if (tensor->safeValue || bitsOf(tensor->type) < 8) return "TMA cannot move this type or supply this safe value";
   if (tensor->shape.empty() || tensor->shape.size() > kHighestRank) return "it has more than 5 axes";
   std::vector<Expr> strides = stridesOf(tensor);
-  if (global.extent.back() == 1 || !facts.proves(equal(strides.back(), 1))) return "it is not contiguous along the copy";
+  if (global.extent.back() == 1 || !facts.proves(equal(strides.back(), 1)))
+    return "it is not contiguous along the copy";
   for (size_t axis = 0; axis < strides.size(); ++axis) {
-    if (axis + 1 < strides.size() && (!isMultiple(facts, strides[axis], tensor->type, 16) || asInt(strides[axis]).value_or(1) <= 0))
+    if (axis + 1 < strides.size() &&
+        (!isMultiple(facts, strides[axis], tensor->type, 16) || asInt(strides[axis]).value_or(1) <= 0))
       return "its rows are not a multiple of 16 bytes apart";
     if (!isPositiveAtLaunch(kernel, facts, tensor->shape[axis])) return "it may be empty";
     if (facts.range(tensor->shape[axis]).max > maxSize(DType::I32)) return "an axis may be longer than 2^31";
   }
-  if (!isMultiple(facts, global.origin.back(), tensor->type, 16)) return "the copy does not start at a multiple of 16 bytes";
+  if (!isMultiple(facts, global.origin.back(), tensor->type, 16))
+    return "the copy does not start at a multiple of 16 bytes";
   // A store clips rows only at multiples of 16 bytes, and faults on a negative coordinate.
-  if (isStore && !isMultiple(facts, tensor->shape.back(), tensor->type, 16)) return "its rows are not a multiple of 16 bytes";
+  if (isStore && !isMultiple(facts, tensor->shape.back(), tensor->type, 16))
+    return "its rows are not a multiple of 16 bytes";
   auto mayBeNegative = [&](const Expr& origin) { return facts.range(origin).min < 0; };
   if (isStore && std::ranges::any_of(global.origin, mayBeNegative)) return "the store may start before the tensor";
   return "";
 }
 
-BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global, const Region& shared, const Layout& layout,
-                  bool isStore) {
+BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global, const Region& shared,
+                  const Layout& layout, bool isStore) {
   const Buffer& tensor = global.buffer;
   if (std::string why = tensorMapObstacle(kernel, facts, global, isStore); !why.empty())
     return {fmt::format("'{}' does not suit: {}", tensor->name, why)};
@@ -94,12 +117,14 @@ BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global
   Indices last;
   for (int64_t length : extent) last.push_back(makeInt(length - 1));
   std::optional<Shape> box = largestBox(facts, shared, layout, tensor->type);
-  bool inside = facts.proves(inBounds(shared.buffer, shared.origin)) && facts.proves(inBounds(shared.buffer, elementOf(shared, last)));
+  bool inside = facts.proves(inBounds(shared.buffer, shared.origin)) &&
+                facts.proves(inBounds(shared.buffer, elementOf(shared, last)));
   if (!box || layout.swizzle.shift != 3 || shared.extent.back() == 1 || product(extent) / product(*box) > kMostBoxes ||
       (!inside && !std::ranges::any_of(shared.origin, [](const Expr& origin) { return !origin.is(Op::Const); })))
     return {fmt::format("the shape of '{}' does not divide into boxes", shared.buffer->name)};
 
-  BulkPlan plan{.map = {.tensor = tensor, .box = Shape(global.extent.size(), 1), .swizzleBytes = layout.swizzle.spanBytes}};
+  BulkPlan plan{
+      .map = {.tensor = tensor, .box = Shape(global.extent.size(), 1), .swizzleBytes = layout.swizzle.spanBytes}};
   plan.boxes = {{}};
   std::vector<size_t> sharedAxes = wideAxes(shared), globalAxes = wideAxes(global);
   for (size_t i = 0; i < sharedAxes.size(); ++i) {
@@ -121,7 +146,8 @@ BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global
   std::vector<Expr> strides = stridesOf(tensor);
   for (size_t axis = strides.size(); axis-- > 0;) {
     plan.map.extents.push_back(tensor->shape[axis]);
-    if (axis + 1 < strides.size()) plan.map.strideBytes.push_back(cast(DType::I64, strides[axis]) * bytesOf(tensor->type, 1));
+    if (axis + 1 < strides.size())
+      plan.map.strideBytes.push_back(cast(DType::I64, strides[axis]) * bytesOf(tensor->type, 1));
   }
   return plan;
 }

@@ -18,14 +18,17 @@ struct BulkPlan {
   std::vector<Indices> boxes;
 };
 
-BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global, const Region& shared, const Layout& layout,
-                  bool isStore);
+BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global, const Region& shared,
+                  const Layout& layout, bool isStore);
 
 /// Why no tensor map can serve a region of a global buffer, or "".
 std::string tensorMapObstacle(const Kernel& kernel, const Facts& facts, const Region& global, bool isStore);
 
 /// Whether a size is above zero in every launch that has blocks.
 bool isPositiveAtLaunch(const Kernel& kernel, const Facts& facts, const Expr& size);
+
+/// The region that an access covers, if each of the loop's variables steps along one axis of it, in order.
+std::optional<Region> boxOf(const Parallel& loop, const Expr& access, const Facts& facts);
 
 /// The layout of a shared tile, the default one included.
 Layout sharedLayoutOf(const Kernel& kernel, const Buffer& buffer);

@@ -32,22 +32,6 @@ bool isUnpadded(const Parallel& loop) {
   return !loop.pinned;
 }
 
-/// The region that `place` covers, if each of the loop's variables steps along one axis of it, in order.
-std::optional<Region> boxOf(const Parallel& loop, const Expr& place, const Facts& facts) {
-  Region region{place.buffer(), {}, {}};
-  size_t next = 0;
-  for (const Expr& index : place.args()) {
-    while (next < loop.vars.size() && isInt(loop.extents[next], 1)) ++next;
-    bool steps = next < loop.vars.size() && uses(index, loop.vars[next]);
-    Expr origin = facts.simplify(steps ? asIndex(index) - loop.vars[next] : asIndex(index));
-    auto usedHere = [&](const Expr& var) { return uses(origin, var); };
-    if (std::ranges::any_of(loop.vars, usedHere) || readsMemory(origin)) return std::nullopt;
-    region.origin.push_back(origin);
-    region.extent.push_back(steps ? *asInt(loop.extents[next++]) : 1);
-  }
-  return squeezed(region.extent).size() == 2 && next == loop.vars.size() ? std::optional(region) : std::nullopt;
-}
-
 /// Whether nothing else in the kernel can tell when the stores of `writer` land.
 bool mayLandLate(const PassContext& ctx, const Kernel& kernel, const Stmt& writer, const Buffer& tensor) {
   auto isPlainAdd = [](const Stmt& stmt) {
@@ -89,8 +73,10 @@ std::optional<Lowering::MatrixForm> Lowering::matrixForm(const Layout& layout, i
   form.quad = threads[0];
   form.row = threads[1];
   const Digit &quad = form.layout.digits[form.quad], &row = form.layout.digits[form.row];
-  bool words = form.word.empty() || form.layout.digits[form.word[0]] == Digit{Hardware::Register, perWord, quad.axis, 1};
-  bool lanes = quad.extent == 4 && quad.stride == perWord && row.extent == 8 && row.stride == 1 && row.axis != quad.axis;
+  bool words =
+      form.word.empty() || form.layout.digits[form.word[0]] == Digit{Hardware::Register, perWord, quad.axis, 1};
+  bool lanes =
+      quad.extent == 4 && quad.stride == perWord && row.extent == 8 && row.stride == 1 && row.axis != quad.axis;
   return words && lanes ? std::optional(form) : std::nullopt;
 }
 
@@ -100,7 +86,8 @@ std::optional<Block> Lowering::moveMatrices(const Parallel& loop, const Store& w
   bool storing = write.place.buffer()->scope == Scope::Shared;
   Expr shared = storing ? write.place : write.value.is(Op::Cast) ? write.value.arg(0) : write.value;
   const Buffer& tile = shared.buffer();
-  if (std::ranges::any_of(shared.args(), readsMemory) || !ctx_.target.has(storing ? Feature::StoreMatrix : Feature::LoadMatrix))
+  if (std::ranges::any_of(shared.args(), readsMemory) ||
+      !ctx_.target.has(storing ? Feature::StoreMatrix : Feature::LoadMatrix))
     return std::nullopt;
   int64_t perRow = 128 / bitsOf(tile->type);
   Expr lane = source_.thread % kWarp, along = makeVar("along");
@@ -128,9 +115,12 @@ std::optional<Block> Lowering::moveMatrices(const Parallel& loop, const Store& w
     inner.insert(inner.end(), form.matrices.begin(), form.matrices.end());
     const Buffer& target = write.place.buffer();
     int64_t elements = perRow / 4 * form.count;
-    const Instruction& instruction = storing ? isa::storeMatrix(form.count, transposed) : isa::loadMatrix(form.count, transposed);
+    const Instruction& instruction =
+        storing ? isa::storeMatrix(form.count, transposed) : isa::loadMatrix(form.count, transposed);
     if (!storing && shared == write.value && write.place.args() == loop.vars && layoutOf(target) == *loop.layout)
-      return Block{call(instruction, {addressOf(registersOf(target), {placement.number(form.outer) * elements}), addressOf(tile, {start})}, loc)};
+      return Block{call(
+          instruction,
+          {addressOf(registersOf(target), {placement.number(form.outer) * elements}), addressOf(tile, {start})}, loc)};
 
     Buffer words = makeBuffer("words", tile->type, Scope::Local, {elements}, loc);
     Expr slot = addressOf(words, {placement.number(inner)}), first = addressOf(words, {makeInt(0)});
@@ -138,8 +128,10 @@ std::optional<Block> Lowering::moveMatrices(const Parallel& loop, const Store& w
     Site inside{placement.facts, 0, source_.threads, 1};
     Block body = lower(substitute({each}, zipped(loop.vars, placement.element(loop.vars.size()))), inside);
     Block block = placement.nest(inner, body, loc, LoopKind::Independent);
-    block.insert(storing ? block.end() : block.begin(),
-                 call(instruction, storing ? Indices{addressOf(tile, {start}), first} : Indices{first, addressOf(tile, {start})}, loc));
+    block.insert(
+        storing ? block.end() : block.begin(),
+        call(instruction, storing ? Indices{addressOf(tile, {start}), first} : Indices{first, addressOf(tile, {start})},
+             loc));
     block.insert(block.begin(), {Alloc{words}, loc});
     return block;
   }
@@ -164,8 +156,9 @@ std::optional<Block> Lowering::lowerToMatrixMoves(const Parallel& loop, const Si
 
 /// Each warp stages boxes of its own 16 rows, in two buffers by turns, so that no barrier over the block is needed.
 std::optional<Block> Lowering::lowerToStagedStore(const Parallel& loop, const Site& site, SourceLoc loc) {
-  if (!ctx_.target.has(Feature::BulkCopy) || ctx_.frugality >= Frugality::NoStaging || ctx_.choice("staged-stores") == 0 ||
-      loop.body.size() != 1 || loop.vars.size() != 2 || !isUnpadded(loop) || loop.layout->isReplicated())
+  if (!ctx_.target.has(Feature::BulkCopy) || ctx_.frugality >= Frugality::NoStaging ||
+      ctx_.choice("staged-stores") == 0 || loop.body.size() != 1 || loop.vars.size() != 2 || !isUnpadded(loop) ||
+      loop.layout->isReplicated())
     return std::nullopt;
   const auto* write = loop.body[0].as<Store>();
   const auto* add = loop.body[0].as<Atomic>();
@@ -179,11 +172,14 @@ std::optional<Block> Lowering::lowerToStagedStore(const Parallel& loop, const Si
 
   // A warp's registers hold a pair of columns, two rows 8 apart, and then further columns.
   std::vector<Digit> registers = digitsOf(*loop.layout, Hardware::Register);
-  if (registers.size() < 3 || registers[0].axis != 1 || registers[1] != Digit{Hardware::Register, 2, 0, 8} || registers[2].axis != 1 || registers[2].stride != 8)
+  if (registers.size() < 3 || registers[0].axis != 1 || registers[1] != Digit{Hardware::Register, 2, 0, 8} ||
+      registers[2].axis != 1 || registers[2].stride != 8)
     return std::nullopt;
   int64_t width = std::gcd<int64_t>(registers[2].extent * 8, 1024 / bits);
   std::optional<Region> region = boxOf(loop, place, site.facts);
-  if (!region || width * bits < 256 || !mayLandLate(ctx_, source_, loop.body[0], tensor)) return std::nullopt;
+  if (!region || squeezed(region->extent).size() != 2 || width * bits < 256 ||
+      !mayLandLate(ctx_, source_, loop.body[0], tensor))
+    return std::nullopt;
   if (std::string why = tensorMapObstacle(source_, site.facts, *region, true); !why.empty()) {
     ctx_.diagnostics.remark(loc, "no-tma", fmt::format("this store to '{}' does not use TMA: {}", tensor->name, why));
     return std::nullopt;
@@ -211,7 +207,8 @@ std::optional<Block> Lowering::lowerToStagedStore(const Parallel& loop, const Si
     fill = placement.nest(inBox, *fill, loc);
   } else {
     Block each = substitute({{staged, loc}}, zipped(loop.vars, placement.element(2)));
-    fill = placement.nest(inBox, lower(each, {placement.facts, site.firstThread, site.threads, 1}), loc, LoopKind::Independent);
+    fill = placement.nest(inBox, lower(each, {placement.facts, site.firstThread, site.threads, 1}), loc,
+                          LoopKind::Independent);
   }
 
   Indices corner = placement.element(2);

@@ -2,10 +2,13 @@
 
 #include "PassContext.h"
 
-// The passes that decide when and where things run. They need instructions and shared layouts chosen, and each does
+// The passes that decide when and where things run. Each does
 // nothing where it cannot prove its change legal.
 namespace tlc {
 
+Kernel exposeFills(const PassContext& ctx, const Kernel& kernel);
+Kernel stageSmallLoads(const PassContext& ctx, const Kernel& kernel);
+Kernel mergeSteps(const PassContext& ctx, const Kernel& kernel);
 Kernel forwardStaging(const PassContext& ctx, const Kernel& kernel);
 Kernel deferSums(const PassContext& ctx, const Kernel& kernel);
 Kernel rotateLoops(const PassContext& ctx, const Kernel& kernel);

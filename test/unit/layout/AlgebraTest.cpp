@@ -70,7 +70,7 @@ TEST_CASE("canonical forms, splits and fits keep every element's owners") {
     Layout layout = randomLayout(random, shape);
     Owners owners = ownersOf(layout, shape);
     CHECK(ownersOf(canonical(layout), shape) == owners);
-    if (auto split = splitAt(layout, Hardware::Thread, 2)) CHECK(canonical(*split) == canonical(layout));
+    if (auto split = splitAt(layout, Hardware::Thread, 2)) CHECK((canonical(*split) == canonical(layout)));
     for (const auto& [element, threads] : owners) {
       REQUIRE(layout.placeOf(Hardware::Thread, element) == *threads.begin());
       REQUIRE(layout.elementAt(2, *threads.begin(), layout.placeOf(Hardware::Register, element)) == element);

@@ -1,0 +1,110 @@
+// Rewrites the ways in which sources load a tile into those that the pipelining passes can move:
+//   - `if c: t[i] = a else: t[i] = b` becomes one store of a select;
+//   - an index or a mask that was copied from read-only memory is read from there again, where it steers a copy;
+//   - a loop that copies a box becomes a Copy, which TMA can make;
+//   - a loop of fills and products that asks for no stages gets one.
+#include <algorithm>
+
+#include "common/Bulk.h"
+#include "common/Placement.h"
+#include "schedule/Fills.h"
+#include "schedule/SchedulePasses.h"
+#include "tlc/analysis/Effects.h"
+
+namespace tlc {
+namespace {
+
+const Store* onlyStore(const Block& block) { return block.size() == 1 ? block[0].as<Store>() : nullptr; }
+
+std::optional<Block> joinBranches(const Stmt& stmt) {
+  const auto* branch = stmt.as<If>();
+  const Store* taken = branch ? onlyStore(branch->then) : nullptr;
+  const Store* other = branch ? onlyStore(branch->otherwise) : nullptr;
+  if (!taken || !other || taken->place != other->place || taken->async || other->async) return std::nullopt;
+  return Block{{Store{taken->place, select(branch->condition, taken->value, other->value)}, stmt.loc()}};
+}
+
+class Forwarder {
+ public:
+  Forwarder(const PassContext& ctx, const Kernel& kernel) : ctx_(ctx), kernel_(kernel) {}
+
+  Block run(Block block) const {
+    for (size_t i = 0; i < block.size(); ++i) {
+      block[i] = mapBlocks(block[i], [&](const Block& body) { return run(body); });
+      Stmt definition = asParallel(block[i]).value_or(block[i]);
+      if (!isPureDefinition(definition)) continue;
+      Buffer tile = onlyStore(definition.as<Parallel>()->body)->place.buffer();
+      for (size_t j = i + 1; j < block.size() && !writes({block[j]}, tile); ++j)
+        block[j] = forward(block[j], *definition.as<Parallel>());
+    }
+    return block;
+  }
+
+ private:
+  /// It sets each element of a tile of indices or flags from read-only memory alone.
+  bool isPureDefinition(const Stmt& stmt) const {
+    const auto* loop = stmt.as<Parallel>();
+    const Store* write = loop && !loop->pinned ? onlyStore(loop->body) : nullptr;
+    if (!write || isFloat(write->value.type()) || write->place.buffer()->scope == Scope::Global ||
+        write->place.buffer()->base || write->place.args() != loop->vars ||
+        write->place.buffer()->shape != loop->extents)
+      return false;
+    return !contains(write->value, [&](const Expr& node) {
+      return node.buffer() &&
+             (node.buffer()->scope != Scope::Global || !isReadOnly(ctx_.program, kernel_, node.buffer()));
+    });
+  }
+
+  static Stmt forward(const Stmt& stmt, const Parallel& definition) {
+    const Store& write = *onlyStore(definition.body);
+    auto inlined = [&](const Expr& node) {
+      return node.is(Op::Load) && node.buffer() == write.place.buffer()
+                 ? substitute(write.value, zipped(definition.vars, node.args()))
+                 : node;
+    };
+    if (const auto* loop = stmt.as<Parallel>()) {
+      const auto* last = loop->body.empty() ? nullptr : loop->body.back().as<Store>();
+      auto isGlobal = [](const Expr& node) { return node.is(Op::Load) && node.buffer()->scope == Scope::Global; };
+      bool gathers = last && last->place.buffer()->scope == Scope::Shared && contains(last->value, isGlobal);
+      return gathers ? rewriteExprs({stmt}, inlined).front() : stmt;
+    }
+    Stmt own = mapExprs(stmt, [&](const Expr& expr) { return rewrite(expr, inlined); });
+    if (!holdsCollective({stmt})) return stmt.as<Let>() ? own : stmt;
+    return mapBlocks(own, [&](Block body) {
+      for (Stmt& inner : body) inner = forward(inner, definition);
+      return body;
+    });
+  }
+
+  const PassContext& ctx_;
+  const Kernel& kernel_;
+};
+
+}  // namespace
+
+Kernel exposeFills(const PassContext& ctx, const Kernel& kernel) {
+  auto multiplies = [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; };
+  auto isPipelined = [](const Stmt& stmt) { return stmt.as<For>() && stmt.as<For>()->stages > 0; };
+  if (!contains(kernel.body, multiplies) && !contains(kernel.body, isPipelined)) return kernel;
+  Kernel result = kernel;
+  result.body = Forwarder(ctx, kernel).run(rewrite(kernel.body, &joinBranches));
+  result.body =
+      rewriteAt(result.body, Site::of(ctx, kernel), [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
+        const auto* loop = stmt.as<Parallel>();
+        const Store* write = loop ? onlyStore(loop->body) : nullptr;
+        Buffer tile = write && write->value.is(Op::Load) ? filledTile(ctx, kernel, stmt) : nullptr;
+        std::optional<Region> source = tile ? boxOf(*loop, write->value, site.facts) : std::nullopt;
+        return source ? std::optional(Block{copyOf(*source, wholeOf(tile), stmt.loc())}) : std::nullopt;
+      });
+  result.body = rewrite(result.body, [&](const Stmt& stmt) -> std::optional<Block> {
+    const auto* loop = stmt.as<For>();
+    auto fills = [&](const Stmt& inner) { return filledTile(ctx, kernel, inner) != nullptr; };
+    if (!loop || loop->kind != LoopKind::Serial || ctx.frugality > Frugality::None || contains({stmt}, isPipelined) ||
+        !contains(loop->body, multiplies) || !contains(loop->body, fills))
+      return std::nullopt;
+    return Block{{For{loop->var, loop->extent, loop->body, loop->kind, 1}, stmt.loc()}};
+  });
+  return result;
+}
+
+}  // namespace tlc
