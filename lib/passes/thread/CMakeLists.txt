@@ -1,0 +1,19 @@
+tlc_library(ThreadPasses
+  SOURCES
+    Footprint.cpp
+    Hazards.cpp
+    Lanes.cpp
+    LiftBarriers.cpp
+    LowerArithmetic.cpp
+    NameIndices.cpp
+    NumberBarriers.cpp
+    PackPairs.cpp
+    PackSharedMemory.cpp
+    PlaceBarriers.cpp
+    PlaceFences.cpp
+    Queries.cpp
+    StageAccesses.cpp
+    Uniformity.cpp
+    VectorizeAccesses.cpp
+  PUBLIC Analysis Target
+  PRIVATE Isa)

@@ -1,0 +1,224 @@
+// Gives each shared tile an offset. Two tiles may share bytes if their lives do not overlap; placeBarriers then orders
+// the last use of one before the first of the other.
+//
+// A life runs from the first use to the last in program order, and covers every loop that might carry the tile's
+// contents. Asynchronous work uses its tiles until it has been waited for.
+
+#include <algorithm>
+#include <limits>
+#include <set>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "Queries.h"
+#include "ThreadPasses.h"
+#include "tlc/ir/Traverse.h"
+
+namespace tlc {
+namespace {
+
+using namespace thread_ir;
+
+constexpr int kEnd = std::numeric_limits<int>::max();
+
+/// Positions count statements; a whole Step has one.
+struct Span {
+  int first = kEnd, last = -1;
+
+  void cover(const Span& other) { first = std::min(first, other.first), last = std::max(last, other.last); }
+  bool holds(const Span& other) const { return first <= other.first && other.last <= last; }
+  bool meets(const Span& other) const { return first <= other.last && other.first <= last; }
+};
+
+struct Life {
+  Span span;
+  /// The loops around its uses.
+  std::set<size_t> loops;
+  bool byProducer = false, byOthers = false;
+  /// The groups of threads that use it and that only the source's own barriers order.
+  std::vector<ThreadRange> groups;
+};
+
+class Lives {
+ public:
+  explicit Lives(const Kernel& kernel)
+      : kernel_(kernel), lives_(kernel.tiles.size()), sourceHasBarriers_(sourceHasBarriers(kernel)) {
+    visit(kernel.body);
+    for (const auto& [tile, queue] : inFlight_) lives_[tile].span.last = kEnd;
+    for (size_t tile = 0; tile < lives_.size(); ++tile) {
+      Life& life = lives_[tile];
+      Span uses = life.span;
+      for (size_t loop : life.loops)
+        if (!kernel.tiles[tile].transient || !loops_[loop].holds(uses)) life.span.cover(loops_[loop]);
+      // A producer runs beside all that follows it.
+      if (life.byProducer) life.span.cover({0, life.byOthers ? 0 : kEnd});
+    }
+  }
+
+  bool isUsed(size_t tile) const { return lives_[tile].span.last >= 0; }
+  const Span& spanOf(size_t tile) const { return lives_[tile].span; }
+  bool conflict(size_t a, size_t b) const {
+    for (const ThreadRange& x : lives_[a].groups)
+      for (const ThreadRange& y : lives_[b].groups)
+        if (!x.includes(y) && !y.includes(x)) return true;
+    return lives_[a].span.meets(lives_[b].span);
+  }
+
+ private:
+  using InFlight = std::set<std::pair<size_t, Queue>>;
+
+  void visit(const Block& block) {
+    for (const Stmt& stmt : block) {
+      if (!step_) ++now_;
+      noteUses(stmt);
+      if (const auto* step = stmt.as<Step>(); step && !step_) {
+        step_ = step;
+        visit(step->body);
+        step_ = nullptr;
+      } else if (const auto* threads = stmt.as<Threads>()) {
+        Role role = std::exchange(role_, threads->role == Role::None ? role_ : threads->role);
+        auto group = std::exchange(group_, sourceHasBarriers_ ? std::optional(ThreadRange::of(*threads)) : group_);
+        visitMaybe(threads->body);
+        role_ = role, group_ = group;
+      } else if (const auto* branch = stmt.as<If>()) {
+        visitMaybe(branch->then);
+        visitMaybe(branch->otherwise);
+      } else if (!step_ && (stmt.as<For>() || stmt.as<While>())) {
+        visitLoop(stmt);
+      } else {
+        forEachBlock(stmt, [&](const Block& inner) { visit(inner); });
+      }
+    }
+  }
+
+  /// A wait that may be skipped ends nothing that began outside its block.
+  void visitMaybe(const Block& block) {
+    InFlight before = step_ ? InFlight{} : inFlight_;
+    visit(block);
+    inFlight_.merge(before);
+  }
+
+  void visitLoop(const Stmt& loop) {
+    size_t index = loops_.size();
+    loops_.push_back({now_, now_});
+    openLoops_.push_back(index);
+    if (loop.as<While>()) noteUses(loop);
+    forEachBlock(loop, [&](const Block& body) { visitMaybe(body); });
+    openLoops_.pop_back();
+    loops_[index].last = now_;
+    for (const auto& [tile, queue] : inFlight_) lives_[tile].span.cover(loops_[index]);
+  }
+
+  void noteUses(const Stmt& stmt) {
+    for (const auto& [tile, queue] : inFlight_) lives_[tile].span.cover({now_, now_});
+    if (std::optional<Wait> wait = asWait(stmt); wait && wait->drains)
+      std::erase_if(inFlight_, [&](const auto& work) { return work.second == wait->queue; });
+    std::optional<Queue> queue = queueJoinedBy(stmt);
+    // A ring's readers wait for each of its slots.
+    if (queue == Queue::Copies && step_ && step_->selfOrdered) queue.reset();
+    for (const Access& access : ownAccesses(stmt)) {
+      if (access.buffer->scope != Scope::Shared) continue;
+      size_t tile = kernel_.findTile(access.buffer) - kernel_.tiles.data();
+      Life& life = lives_[tile];
+      bool isBarrier = access.atomic && !stmt.as<Atomic>(), escapes = access.reads && access.writes && !access.atomic;
+      life.span.cover(isBarrier || escapes ? Span{0, kEnd} : Span{now_, now_});
+      life.loops.insert(openLoops_.begin(), openLoops_.end());
+      (role_ == Role::Producer ? life.byProducer : life.byOthers) = true;
+      if (group_ && std::ranges::count(life.groups, *group_) == 0) life.groups.push_back(*group_);
+      if (queue) inFlight_.emplace(tile, *queue);
+    }
+  }
+
+  const Kernel& kernel_;
+  std::vector<Life> lives_;
+  bool sourceHasBarriers_;
+  int now_ = 0;
+  std::vector<Span> loops_;
+  std::vector<size_t> openLoops_;
+  InFlight inFlight_;
+  const Step* step_ = nullptr;
+  Role role_ = Role::None;
+  std::optional<ThreadRange> group_;
+};
+
+struct Packing {
+  std::vector<int64_t> offsets;
+  int64_t bytes = 0;
+};
+
+/// Puts each tile, in turn, at the lowest offset that is free for all of its life. Tiles of at most `apart`
+/// bytes share with none.
+Packing firstFit(const Kernel& kernel, const Lives& lives, const std::vector<size_t>& order, int64_t apart) {
+  Packing packing{std::vector<int64_t>(kernel.tiles.size())};
+  for (auto next = order.begin(); next != order.end(); ++next) {
+    const Tile& tile = kernel.tiles[*next];
+    int64_t bytes = storageBytes(tile), offset = 0;
+    std::vector<std::pair<int64_t, int64_t>> taken;
+    for (size_t other : std::span(order.begin(), next)) {
+      int64_t otherBytes = storageBytes(kernel.tiles[other]);
+      if (lives.conflict(*next, other) || std::min(bytes, otherBytes) <= apart)
+        taken.emplace_back(packing.offsets[other], packing.offsets[other] + otherBytes);
+    }
+    std::ranges::sort(taken);
+    for (auto [begin, end] : taken)
+      if (offset + bytes > begin && offset < end) offset = roundUp(end, tile.alignBytes);
+    packing.offsets[*next] = offset;
+    packing.bytes = std::max(packing.bytes, offset + bytes);
+  }
+  return packing;
+}
+
+Packing bestPacking(const Kernel& kernel, const Lives& lives, std::vector<size_t> order, int64_t apart) {
+  std::optional<Packing> best;
+  auto attempt = [&](const auto& priority) {
+    std::ranges::stable_sort(order, std::greater(), priority);
+    Packing packing = firstFit(kernel, lives, order, apart);
+    if (!best || packing.bytes < best->bytes) best = std::move(packing);
+  };
+  auto align = [&](size_t tile) { return kernel.tiles[tile].alignBytes; };
+  auto bytes = [&](size_t tile) { return storageBytes(kernel.tiles[tile]); };
+  // Among equals, the tile that leaves the widest gap goes last.
+  attempt([&](size_t tile) { return std::tuple(align(tile), -floorMod(-bytes(tile), align(tile)), bytes(tile)); });
+  attempt([&](size_t tile) { return std::tuple(bytes(tile), align(tile)); });
+  attempt([&](size_t tile) { return std::tuple(align(tile), lives.spanOf(tile).last - lives.spanOf(tile).first); });
+  attempt([&](size_t tile) { return std::tuple(align(tile), -lives.spanOf(tile).first, bytes(tile)); });
+  return *best;
+}
+
+/// How many blocks shared memory leaves room for on a multiprocessor, up to what its threads allow.
+int64_t residentBlocks(const Target& target, const Kernel& kernel, int64_t bytes) {
+  constexpr int kResidentThreads = 2048;
+  int64_t reserved = target.sharedBytesPerProcessor - target.sharedBytes;
+  return std::min<int64_t>(target.sharedBytesPerProcessor / (roundUp(bytes + 1, 128) + reserved),
+                           ceilDiv(kResidentThreads, kernel.threads));
+}
+
+}  // namespace
+
+Kernel packSharedMemory(const PassContext& context, const Kernel& kernel) {
+  Lives lives(kernel);
+  std::vector<size_t> used;
+  for (size_t tile = 0; tile < kernel.tiles.size(); ++tile)
+    if (lives.isUsed(tile)) used.push_back(tile);
+
+  // Shared bytes cost barriers, so tiles share only as far as that lets more blocks be resident.
+  Packing packing = bestPacking(kernel, lives, used, 0);
+  int64_t resident = residentBlocks(context.target, kernel, packing.bytes);
+  for (int64_t apart : {std::numeric_limits<int64_t>::max(), int64_t{1024}}) {
+    Packing roomy = bestPacking(kernel, lives, used, apart);
+    if (resident == 0 || residentBlocks(context.target, kernel, roomy.bytes) < resident) continue;
+    packing = std::move(roomy);
+    break;
+  }
+
+  Kernel result = kernel;
+  for (size_t tile : used) result.tiles[tile].offsetBytes = packing.offsets[tile];
+  std::erase_if(result.tiles, [&](const Tile& tile) {
+    return tile.buffer->scope == Scope::Shared && !lives.isUsed(kernel.findTile(tile.buffer) - kernel.tiles.data());
+  });
+  result.sharedBytes = packing.bytes;
+  return result;
+}
+
+}  // namespace tlc

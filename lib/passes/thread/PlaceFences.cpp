@@ -1,0 +1,111 @@
+// The asynchronous proxy sees a thread's ordinary writes only after that thread has run a proxy fence (PTX ISA, "Async
+// proxy"). So the fence follows the writes, ahead of whatever barrier publishes them; a run of writes shares one.
+
+#include "PlaceFences.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "Queries.h"
+#include "tlc/ir/Traverse.h"
+#include "tlc/isa/Nvidia.h"
+
+namespace tlc::thread_ir {
+namespace {
+
+enum class Fence : uint8_t { None, Shared, All };
+
+bool usesProxy(const Stmt& stmt) { return stmt.as<Call>() && stmt.as<Call>()->instruction->asyncProxy; }
+
+/// Whether a fence that is owed must come before the statement.
+bool publishes(const Stmt& stmt) {
+  return stmt.as<Sync>() || stmt.as<Jump>() || stmt.as<Threads>() || usesProxy(stmt) ||
+         (stmt.as<Call>() && stmt.as<Call>()->instruction->synchronises) ||
+         (stmt.as<Atomic>() && stmt.as<Atomic>()->order != MemoryOrder::Relaxed);
+}
+
+class FencePlacer {
+ public:
+  FencePlacer(const Program& program, const Kernel& kernel) : program_(program), kernel_(kernel) {}
+
+  Block run() {
+    if (!contains(kernel_.body, usesProxy)) return kernel_.body;
+    walk(kernel_.body, [&](const Stmt& stmt) {
+      if (queueJoinedBy(stmt) == Queue::Copies) copied_.push_back(stmt.as<Call>()->args[0].buffer());
+    });
+    return place(kernel_.body, {});
+  }
+
+ private:
+  void addProxied(std::vector<Buffer>& buffers, const Stmt& outer) const {
+    walk({outer}, [&](const Stmt& stmt) {
+      if (!usesProxy(stmt)) return;
+      for (const Access& access : memoryAccesses(stmt, kernel_))
+        if (std::ranges::count(buffers, access.buffer) == 0) buffers.push_back(access.buffer);
+    });
+  }
+
+  /// `later` holds the buffers that the proxy may touch after the statement.
+  Fence owedBy(const Stmt& outer, const std::vector<Buffer>& later) const {
+    Fence fence = Fence::None;
+    auto wrote = [&](const Buffer& buffer) {
+      if (std::ranges::any_of(later, [&](const Buffer& b) { return mayShareBytes(program_, kernel_, buffer, b); }))
+        fence = std::max(fence, buffer->scope == Scope::Shared ? Fence::Shared : Fence::All);
+    };
+    if (later.empty()) return fence;
+    walk({outer}, [&](const Stmt& stmt) {
+      if (std::optional<Wait> wait = asWait(stmt); wait && wait->queue == Queue::Copies) std::ranges::for_each(copied_, wrote);
+      if (usesProxy(stmt) || queueJoinedBy(stmt)) return;
+      for (const Access& access : memoryAccesses(stmt, kernel_))
+        if (access.writes) wrote(access.buffer);
+    });
+    return fence;
+  }
+
+  Block place(const Block& block, const std::vector<Buffer>& afterBlock) const {
+    std::vector<std::vector<Buffer>> after(block.size(), afterBlock);
+    for (size_t i = block.size(); i-- > 1;) addProxied(after[i - 1] = after[i], block[i]);
+
+    Block result;
+    Fence owed = Fence::None;
+    size_t afterWriter = 0;
+    auto settle = [&] {
+      if (owed == Fence::None) return;
+      Stmt fence{Call{&isa::proxyFence(std::exchange(owed, Fence::None) == Fence::Shared)}, result[afterWriter - 1].loc()};
+      result.insert(result.begin() + afterWriter, fence);
+    };
+    for (size_t i = 0; i < block.size(); ++i) {
+      const Stmt& stmt = block[i];
+      if (calls(stmt, isa::proxyFence(false)) || (owed == Fence::Shared && calls(stmt, isa::proxyFence(true))))
+        owed = Fence::None;
+      bool isUnit = stmt.as<Call>() || stmt.as<Atomic>();
+      if (contains({stmt}, publishes)) {
+        settle();
+      } else {
+        isUnit = true;
+      }
+      std::vector<Buffer> later = after[i];
+      if (!isUnit && (stmt.as<For>() || stmt.as<While>())) addProxied(later, stmt);
+      // Ranges of threads may run side by side, whatever their order.
+      for (size_t j = i; stmt.as<Threads>() && j-- > 0 && block[j].as<Threads>();) addProxied(later, block[j]);
+      result.push_back(isUnit ? stmt : mapBlocks(stmt, [&](const Block& inner) { return place(inner, later); }));
+      if (Fence fence = isUnit ? owedBy(stmt, later) : Fence::None; fence != Fence::None) {
+        owed = std::max(owed, fence);
+        afterWriter = result.size();
+      }
+    }
+    settle();
+    return result;
+  }
+
+  const Program& program_;
+  const Kernel& kernel_;
+  /// What asynchronous copies write, which lands at a wait.
+  std::vector<Buffer> copied_;
+};
+
+}  // namespace
+
+Block placeFences(const Program& program, const Kernel& kernel) { return FencePlacer(program, kernel).run(); }
+
+}  // namespace tlc::thread_ir
