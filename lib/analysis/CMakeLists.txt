@@ -8,4 +8,5 @@ tlc_library(Analysis
     Simplifier.cpp
     SimplifyBlock.cpp
     Sum.cpp
-  PUBLIC IR)
+  PUBLIC IR
+  PRIVATE Isa)

@@ -53,7 +53,10 @@ class Collector {
       bool described = i < operands.size() && operands[i].kind != Operand::Kind::Value;
       Operand::Effect effect = described ? operands[i].effect : Operand::Effect::Updates;
       place(call.args[i], effect != Operand::Effect::Writes, effect != Operand::Effect::Reads);
-      accesses_.back().atomic = described && operands[i].kind == Operand::Kind::Barrier;
+      // An instruction that updates global memory in place is a reduction.
+      accesses_.back().atomic =
+          described && (operands[i].kind == Operand::Kind::Barrier ||
+                        (operands[i].kind == Operand::Kind::Global && effect == Operand::Effect::Updates));
     }
   }
 

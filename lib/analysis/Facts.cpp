@@ -5,6 +5,7 @@
 #include "Simplifier.h"
 #include "tlc/analysis/Arithmetic.h"
 #include "tlc/ir/Traverse.h"
+#include "tlc/isa/Portable.h"
 
 namespace tlc {
 
@@ -137,6 +138,9 @@ void Facts::pass(const Stmt& stmt) {
   } else if (const auto* branch = stmt.as<If>()) {
     if (endsInJump(branch->then)) assume(negate(branch->condition));
     if (endsInJump(branch->otherwise)) assume(branch->condition);
+  } else if (static const Instruction& kAssumption = isa::assumption();
+             stmt.as<Call>() && stmt.as<Call>()->instruction == &kAssumption) {
+    assume(stmt.as<Call>()->args[0]);
   } else if (stmt.as<Call>() || stmt.as<Atomic>()) {
     for (const Expr& var : boundBy(stmt)) State::own(state_).known.declare(var, {{arith::boundsOf(var.type())}});
   }

@@ -179,6 +179,23 @@ __syncthreads();)",
 const Instruction& barrierSync() { return numberedBarrier(true); }
 const Instruction& barrierArrive() { return numberedBarrier(false); }
 
+const Instruction& barrierAny() {
+  return intern("bar.any", []() -> Instruction {
+    return {.operands = {value("id", DType::I32), value("threads", DType::I32), value("predicate", DType::Bool)},
+            .result = DType::Bool,
+            .issuer = Issuer::Warp,
+            .synchronises = true,
+            .ptx =
+                "{ .reg .pred mine, any; setp.ne.u32 mine, ${predicate}, 0; "
+                "bar.red.or.pred any, ${id}, ${threads}, mine; selp.u32 ${result}, 1, 0, any; }",
+            .execute = [](Machine& m) {
+              bool any = false;
+              for (int lane : m.lanes()) any |= m.control(2, lane) != 0;
+              m.meet(Machine::Party::Threads, any);
+            }};
+  });
+}
+
 const Instruction& dot4() {
   return intern("dot4", []() -> Instruction {
     return {.operands = {value("a", DType::U32), value("b", DType::U32), value("c", DType::I32)},

@@ -1,3 +1,5 @@
+add_subdirectory(thread)
+
 tlc_library(Passes
   SOURCES
     Choices.cpp

@@ -23,6 +23,8 @@ const Instruction& syncGrid();
 /// (I32 id, I32 threads): waits at, or only arrives at, a numbered barrier.
 const Instruction& barrierSync();
 const Instruction& barrierArrive();
+/// (I32 id, I32 threads, Bool predicate): as `syncAny`, at the numbered barrier of the innermost range of threads.
+const Instruction& barrierAny();
 
 /// (U32 a, U32 b, I32 c) gives c plus the products of the four signed bytes of a and b.
 const Instruction& dot4();

@@ -34,7 +34,7 @@ bool Hazards::matters(const Buffer& buffer) const {
 Hazards::Position Hazards::inside(const Position& position, const Stmt& stmt, const Block& block) {
   Position inner{position.facts.inside(stmt, block), position.threads, position.depth + 1, position.selfOrdered};
   if (const auto* threads = stmt.as<Threads>()) inner.threads = ThreadRange::of(*threads);
-  if (const auto* step = stmt.as<Step>()) inner.selfOrdered = inner.selfOrdered || step->selfOrdered;
+  if (const auto* step = stmt.as<Step>(); step && step->selfOrdered) inner.selfOrdered = step;
   if (const auto* loop = stmt.as<For>()) {
     depths_[loop->var.node()] = std::max(depths_[loop->var.node()], inner.depth);
     values_.erase(loop->var);
@@ -64,7 +64,9 @@ std::vector<const Touch*> Hazards::touchesOf(const Stmt& stmt, const Position& p
   const auto* call = stmt.as<Call>();
   for (Access& access : memoryAccesses(stmt, kernel_)) {
     if (!matters(access.buffer)) continue;
-    Touch touch{.threads = position.threads, .facts = position.facts, .selfOrdered = position.selfOrdered};
+    Touch touch{.threads = position.threads, .facts = position.facts};
+    touch.selfOrdered = position.selfOrdered && access.buffer->scope == Scope::Shared &&
+                        (access.writes || writes(position.selfOrdered->body, access.buffer));
     touch.elements = bytesAt(stmt, access) * 8 / bitsOf(access.buffer->type);
     if (!access.origin.empty()) access.origin[0] = substitute(access.origin[0], values_);
     // A lone element of four bits is read and written with the rest of its byte.
@@ -113,10 +115,11 @@ bool Hazards::conflict(const Pending& earlier, const Touch& later) const {
   if (x.min == y.max && x.max == y.min) return false;
   // A buffer made from a pointer may stand for other bytes in each thread and iteration.
   const Expr& pointer = storageOf(a)->pointer;
-  bool moves = pointer && (uniformity_.varies(pointer) || contains(pointer, [&](const Expr& node) {
-                             auto found = depths_.find(node.node());
-                             return node.is(Op::Load) || (found != depths_.end() && found->second > earlier.stableDepth);
-                           }));
+  bool moves =
+      pointer && (uniformity_.varies(pointer) || contains(pointer, [&](const Expr& node) {
+                    auto found = depths_.find(node.node());
+                    return node.is(Op::Load) || (found != depths_.end() && found->second > earlier.stableDepth);
+                  }));
   if (synchronises || a != b || moves || first.elements == 0 || later.elements == 0) return true;
   return !footprintOf(first).avoids(footprintOf(later), earlier.stableDepth, earlier.advanced);
 }

@@ -52,7 +52,8 @@ class Hazards {
     Facts facts;
     ThreadRange threads;
     int depth = 0;
-    bool selfOrdered = false;
+    /// The enclosing Step, if it orders its own tiles: those that it writes.
+    const Step* selfOrdered = nullptr;
   };
   Position inside(const Position& position, const Stmt& stmt, const Block& block);
   void pass(Position& position, const Stmt& stmt);

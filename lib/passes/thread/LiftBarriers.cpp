@@ -41,7 +41,8 @@ bool holdsJump(const Block& block, bool returns) {
   return std::ranges::any_of(block, [&](const Stmt& stmt) {
     if (const auto* jump = stmt.as<Jump>()) return (jump->kind == JumpKind::Return) == returns;
     bool found = false;
-    if (returns || !isLoop(stmt)) forEachBlock(stmt, [&](const Block& inner) { found = found || holdsJump(inner, returns); });
+    if (returns || !isLoop(stmt))
+      forEachBlock(stmt, [&](const Block& inner) { found = found || holdsJump(inner, returns); });
     return found;
   });
 }
@@ -61,10 +62,12 @@ Block withFlags(std::span<const Stmt> block, const Exits& exits) {
     }
     result.push_back(mapBlocks(stmt, [&](const Block& inner) {
       Block body = withFlags(inner, exits);
-      if (isLoop(stmt)) body.emplace_back(If{negate(exits.going.get()), {{Jump{JumpKind::Break}, stmt.loc()}}}, stmt.loc());
+      if (isLoop(stmt))
+        body.emplace_back(If{negate(exits.going.get()), {{Jump{JumpKind::Break}, stmt.loc()}}}, stmt.loc());
       return body;
     }));
-    if (i + 1 < block.size()) result.emplace_back(If{exits.going.get(), withFlags(block.subspan(i + 1), exits)}, stmt.loc());
+    if (i + 1 < block.size())
+      result.emplace_back(If{exits.going.get(), withFlags(block.subspan(i + 1), exits)}, stmt.loc());
     return result;
   }
   return result;
@@ -72,12 +75,14 @@ Block withFlags(std::span<const Stmt> block, const Exits& exits) {
 
 class Lifter {
  public:
-  Lifter(const Kernel& kernel, const Target& target, Uniformity uniformity, const std::unordered_set<const void*>& added)
+  Lifter(const Kernel& kernel, const Target& target, Uniformity uniformity,
+         const std::unordered_set<const void*>& added)
       : kernel_(kernel), target_(target), uniformity_(std::move(uniformity)), added_(added) {}
 
   /// The body of the kernel or of a range of threads.
   Block liftRange(const Block& body, const Expr& active) {
-    auto last = std::ranges::find_if(body.rbegin(), body.rend(), [](const Stmt& s) { return contains({s}, isBarrier); });
+    auto last =
+        std::ranges::find_if(body.rbegin(), body.rend(), [](const Stmt& s) { return contains({s}, &isBarrier); });
     Block early(body.begin(), last.base());
     if (!hasDivergentJump(early, true, !isTrue(active), false)) return lift(body, active);
     Exits exits{true, flag("running", body.front().loc())};
@@ -85,7 +90,8 @@ class Lifter {
     append(result, withFlags(body, exits));
     result = lift(result, active);
     if (&body != root_)
-      result.emplace_back(If{both(active, negate(exits.going.get())), {{Jump{JumpKind::Return}, {}}}}, body.back().loc());
+      result.emplace_back(If{both(active, negate(exits.going.get())), {{Jump{JumpKind::Return}, {}}}},
+                          body.back().loc());
     return result;
   }
 
@@ -104,12 +110,14 @@ class Lifter {
   /// `trusted` says that the source needs all threads in what a jump out of this block would skip.
   bool hasDivergentJump(const Block& block, bool returns, bool divergent, bool trusted) const {
     for (auto stmt = block.rbegin(); stmt != block.rend(); ++stmt) {
-      if (const auto* jump = stmt->as<Jump>(); jump && divergent && (jump->kind == JumpKind::Return) == returns) return true;
+      if (const auto* jump = stmt->as<Jump>(); jump && divergent && (jump->kind == JumpKind::Return) == returns)
+        return true;
       trusted = trusted || needsAllThreads({*stmt}, added_);
       if (!returns && isLoop(*stmt)) continue;
       Expr guard = guardOf(*stmt);
       bool splits = divergent || stmt->as<Threads>() || (guard && uniformity_.diverges(guard, trusted)), found = false;
-      forEachBlock(*stmt, [&](const Block& inner) { found = found || hasDivergentJump(inner, returns, splits, trusted); });
+      forEachBlock(*stmt,
+                   [&](const Block& inner) { found = found || hasDivergentJump(inner, returns, splits, trusted); });
       if (found) return true;
     }
     return false;
@@ -133,7 +141,7 @@ class Lifter {
   Block lift(const Block& block, const Expr& active) {
     Block result;
     for (auto next = block.begin(); next != block.end();) {
-      auto barrier = std::find_if(next, block.end(), [](const Stmt& stmt) { return contains({stmt}, isBarrier); });
+      auto barrier = std::find_if(next, block.end(), [](const Stmt& stmt) { return contains({stmt}, &isBarrier); });
       predicate(result, {next, barrier}, active, barrier != block.end());
       if (barrier == block.end()) break;
       liftOne(result, *barrier, active);
@@ -175,10 +183,14 @@ class Lifter {
   }
 
   /// Puts a block's statements in the one around it, which may bind the same variables again.
-  void inlineInto(Block& result, const Block& body, const Expr& active) { append(result, freshCopy(lift(body, active))); }
+  void inlineInto(Block& result, const Block& body, const Expr& active) {
+    append(result, freshCopy(lift(body, active)));
+  }
 
   void liftOne(Block& result, const Stmt& stmt, const Expr& active) {
-    auto liftInside = [&] { result.push_back(mapBlocks(stmt, [&](const Block& inner) { return lift(inner, active); })); };
+    auto liftInside = [&] {
+      result.push_back(mapBlocks(stmt, [&](const Block& inner) { return lift(inner, active); }));
+    };
     if (const auto* voting = stmt.as<Call>()) {
       result.emplace_back(Call{voting->instruction, {both(active, voting->args[0])}, voting->result}, stmt.loc());
     } else if (const auto* threads = stmt.as<Threads>()) {
@@ -240,7 +252,8 @@ class Lifter {
 }  // namespace
 
 bool needsAllThreads(const Block& block, const std::unordered_set<const void*>& added) {
-  return contains(block, [&](const Stmt& s) { return s.as<Step>() || (isBarrier(s) && !added.contains(s.identity())); });
+  return contains(block,
+                  [&](const Stmt& s) { return s.as<Step>() || (isBarrier(s) && !added.contains(s.identity())); });
 }
 
 Block liftBarriers(const Block& body, const Kernel& kernel, const Target& target, Uniformity uniformity,

@@ -54,7 +54,8 @@ struct State {
   /// Control has come out to a block of this depth, or gone round the loop that stands there.
   State leaving(int depth, const Expr& advanced = {}) const {
     auto leave = [&](Pending entry) {
-      if (entry.stableDepth >= depth) entry.advanced = entry.stableDepth > depth ? advanced : Expr();
+      if (entry.stableDepth > depth) entry.advanced = advanced;
+      if (entry.stableDepth == depth && entry.advanced != advanced) entry.advanced = {};
       entry.stableDepth = std::min(entry.stableDepth, depth);
       return entry;
     };
@@ -142,7 +143,8 @@ class Placer {
       result.emplace_back(Let{var, value}, loc);
       return var;
     };
-    Stmt rest = mapExprs(node.stmt, [&](const Expr& e) { return e.is(Op::Address) ? withArgs(e, {bind(e.arg(0))}) : bind(e); });
+    Stmt rest =
+        mapExprs(node.stmt, [&](const Expr& e) { return e.is(Op::Address) ? withArgs(e, {bind(e.arg(0))}) : bind(e); });
     if (!result.empty()) result.push_back(rest);
     return result;
   }
@@ -178,7 +180,8 @@ class Placer {
       const auto* threads = node.stmt.as<Threads>();
       bool meetsAlone = threads && hasOwnBarrier(ThreadRange::of(*threads), kernel_, context_.target);
       std::vector<Pending> outer = state.pending;
-      if (meetsAlone) std::erase_if(outer, [&](const Pending& p) { return ThreadRange::of(*threads).includes(p.touch->threads); });
+      if (meetsAlone)
+        std::erase_if(outer, [&](const Pending& p) { return ThreadRange::of(*threads).includes(p.touch->threads); });
       if (conflict(outer, node.all)) return true;
     }
     return false;
@@ -299,8 +302,9 @@ class Placer {
     for (const Node& node : nodes) {
       if (node.syncBefore) added_.insert(result.emplace_back(Sync{}, node.stmt.loc()).identity());
       size_t next = 0;
-      result.push_back(node.blocks.empty() ? node.stmt
-                                           : mapBlocks(node.stmt, [&](const Block&) { return emit(node.blocks[next++]); }));
+      result.push_back(node.blocks.empty() ? node.stmt : mapBlocks(node.stmt, [&](const Block&) {
+        return emit(node.blocks[next++]);
+      }));
     }
     return result;
   }

@@ -29,7 +29,7 @@ class FencePlacer {
   FencePlacer(const Program& program, const Kernel& kernel) : program_(program), kernel_(kernel) {}
 
   Block run() {
-    if (!contains(kernel_.body, usesProxy)) return kernel_.body;
+    if (!contains(kernel_.body, &usesProxy)) return kernel_.body;
     walk(kernel_.body, [&](const Stmt& stmt) {
       if (queueJoinedBy(stmt) == Queue::Copies) copied_.push_back(stmt.as<Call>()->args[0].buffer());
     });
@@ -54,7 +54,8 @@ class FencePlacer {
     };
     if (later.empty()) return fence;
     walk({outer}, [&](const Stmt& stmt) {
-      if (std::optional<Wait> wait = asWait(stmt); wait && wait->queue == Queue::Copies) std::ranges::for_each(copied_, wrote);
+      if (std::optional<Wait> wait = asWait(stmt); wait && wait->queue == Queue::Copies)
+        std::ranges::for_each(copied_, wrote);
       if (usesProxy(stmt) || queueJoinedBy(stmt)) return;
       for (const Access& access : memoryAccesses(stmt, kernel_))
         if (access.writes) wrote(access.buffer);
@@ -71,7 +72,8 @@ class FencePlacer {
     size_t afterWriter = 0;
     auto settle = [&] {
       if (owed == Fence::None) return;
-      Stmt fence{Call{&isa::proxyFence(std::exchange(owed, Fence::None) == Fence::Shared)}, result[afterWriter - 1].loc()};
+      Stmt fence{Call{&isa::proxyFence(std::exchange(owed, Fence::None) == Fence::Shared)},
+                 result[afterWriter - 1].loc()};
       result.insert(result.begin() + afterWriter, fence);
     };
     for (size_t i = 0; i < block.size(); ++i) {
@@ -79,7 +81,7 @@ class FencePlacer {
       if (calls(stmt, isa::proxyFence(false)) || (owed == Fence::Shared && calls(stmt, isa::proxyFence(true))))
         owed = Fence::None;
       bool isUnit = stmt.as<Call>() || stmt.as<Atomic>();
-      if (contains({stmt}, publishes)) {
+      if (contains({stmt}, &publishes)) {
         settle();
       } else {
         isUnit = true;
@@ -87,7 +89,8 @@ class FencePlacer {
       std::vector<Buffer> later = after[i];
       if (!isUnit && (stmt.as<For>() || stmt.as<While>())) addProxied(later, stmt);
       // Ranges of threads may run side by side, whatever their order.
-      for (size_t j = i; stmt.as<Threads>() && j-- > 0 && block[j].as<Threads>();) addProxied(later, block[j]);
+      bool isGroup = stmt.as<Threads>() && stmt.as<Threads>()->role == Role::None;
+      for (size_t j = i; isGroup && j-- > 0 && block[j].as<Threads>();) addProxied(later, block[j]);
       result.push_back(isUnit ? stmt : mapBlocks(stmt, [&](const Block& inner) { return place(inner, later); }));
       if (Fence fence = isUnit ? owedBy(stmt, later) : Fence::None; fence != Fence::None) {
         owed = std::max(owed, fence);

@@ -27,7 +27,9 @@ bool ordersMemory(const Stmt& stmt) {
   return stmt.as<Sync>() || stmt.as<Threads>() || stmt.as<Step>();
 }
 
-bool needsWholeWarp(const Stmt& stmt) { return stmt.as<Call>() && stmt.as<Call>()->instruction->issuer != Issuer::Thread; }
+bool needsWholeWarp(const Stmt& stmt) {
+  return stmt.as<Call>() && stmt.as<Call>()->instruction->issuer != Issuer::Thread;
+}
 
 /// Puts the values of index variables and conditions in their uses, where their dependence on the loop shows.
 Block inlineIndices(const Block& block) {
@@ -58,7 +60,7 @@ class Vectorizer {
       inStep_ = wasInStep;
       const auto* loop = stmt.as<For>();
       bool eligible = loop && asInt(loop->extent).value_or(1) > 1 && *asInt(loop->extent) % 2 == 0 &&
-                      !contains(loop->body, ordersMemory) && !mayJumpOut(loop->body);
+                      !contains(loop->body, &ordersMemory) && !mayJumpOut(loop->body);
       append(result, eligible ? vectorize(*loop, facts, stmt.loc()) : Block{stmt});
       facts.pass(original);
     }
@@ -127,20 +129,25 @@ class Vectorizer {
     }
     const auto* branch = loop.body.size() == 1 ? first.as<If>() : nullptr;
     if (branch && !lanes.varies(branch->condition) && (inStep_ || branch->otherwise.empty()))
-      return {mapBlocks(first, [&](const Block& side) { return chunk(withBody(loop, side), facts.inside(first, side), loc); })};
+      return {mapBlocks(
+          first, [&](const Block& side) { return chunk(withBody(loop, side), facts.inside(first, side), loc); })};
 
     if (std::optional<Block> versions = version(lanes, facts, loc)) return *versions;
     if (std::optional<Block> exchanged = interchange(lanes, facts, loc)) return *exchanged;
-    return stageAccesses(context_, lanes, loc,
-                         [&](const For& rest) { return packPairs(context_.target, Lanes(context_, kernel_, rest, facts), loc); });
+    return stageAccesses(context_, lanes, loc, [&](const For& rest) {
+      return packPairs(context_.target, Lanes(context_, kernel_, rest, facts), loc);
+    });
   }
 
   /// Outside a Step, threads that took different versions would no longer keep step, iteration by iteration.
   bool threadsMayPart(const Lanes& lanes) const {
-    if (contains(lanes.loop.body, needsWholeWarp)) return false;
+    if (contains(lanes.loop.body, &needsWholeWarp)) return false;
     for (const auto& [position, access] : lanes.accesses) {
-      auto overlaps = [&, &mine = access](const auto& other) { return mayOverlap(context_.program, mine.buffer, other.second.buffer); };
-      if (!inStep_ && access.writes && access.buffer->scope != Scope::Local && std::ranges::count_if(lanes.accesses, overlaps) > 1)
+      auto overlaps = [&, &mine = access](const auto& other) {
+        return mayOverlap(context_.program, mine.buffer, other.second.buffer);
+      };
+      if (!inStep_ && access.writes && access.buffer->scope != Scope::Local &&
+          std::ranges::count_if(lanes.accesses, overlaps) > 1)
         return false;
     }
     return true;
@@ -148,10 +155,13 @@ class Vectorizer {
 
   std::optional<Block> version(const Lanes& lanes, const Facts& facts, SourceLoc loc) {
     std::vector<Expr> assumed;
-    auto isEdge = [&](const Expr& guard) { return !hasLoad(guard) && !lanes.dependsOnBody(guard) && lanes.isConvex(guard); };
+    auto isEdge = [&](const Expr& guard) {
+      return !hasLoad(guard) && !lanes.dependsOnBody(guard) && lanes.isConvex(guard);
+    };
     mapSites(lanes.loop.body, [&](const Site& site) {
       std::vector<Expr> varying = site.guards;
-      std::erase_if(varying, [&](const Expr& guard) { return !lanes.varies(guard) || std::ranges::count(assumed, guard) > 0; });
+      std::erase_if(varying,
+                    [&](const Expr& guard) { return !lanes.varies(guard) || std::ranges::count(assumed, guard) > 0; });
       if (!varying.empty() && std::ranges::all_of(varying, isEdge) && widestRunAt(site, lanes, context_.target))
         assumed.insert(assumed.end(), varying.begin(), varying.end());
       return Expr();
@@ -175,7 +185,9 @@ class Vectorizer {
   std::optional<Block> interchange(const Lanes& lanes, const Facts& facts, SourceLoc loc) {
     const For& loop = lanes.loop;
     auto gains = [&](const Stmt& stmt) { return stmt.as<For>() && widestInLoops({stmt}, lanes) > 1; };
-    auto isPlain = [](const Stmt& s) { return s.as<Let>() || s.as<Alloc>() || s.as<Store>() || s.as<If>() || s.as<For>(); };
+    auto isPlain = [](const Stmt& s) {
+      return s.as<Let>() || s.as<Alloc>() || s.as<Store>() || s.as<If>() || s.as<For>();
+    };
     if (std::ranges::none_of(loop.body, gains) || contains(loop.body, [&](const Stmt& s) { return !isPlain(s); }) ||
         std::ranges::any_of(lanes.accesses, [](const auto& entry) {
           const Buffer& buffer = entry.second.buffer;
@@ -210,7 +222,8 @@ class Vectorizer {
         values[let->var] = load(place);
       } else if (gains(original)) {
         flush();
-        result.push_back(mapBlocks(stmt, [&](const Block& body) { return chunk(withBody(loop, body), facts.inside(stmt, body), loc); }));
+        result.push_back(mapBlocks(
+            stmt, [&](const Block& body) { return chunk(withBody(loop, body), facts.inside(stmt, body), loc); }));
       } else {
         run.push_back(stmt);
       }
@@ -229,7 +242,8 @@ Block settleAsyncStores(const Block& block, const Target& target) {
   return rewrite(block, [&](const Stmt& stmt) -> std::optional<Block> {
     const auto* store = stmt.as<Store>();
     if (!store || !store->async) return std::nullopt;
-    std::optional<Stmt> copy = asAsyncCopy(target, store->place, store->value, bytesOf(store->value.type(), 1), stmt.loc());
+    std::optional<Stmt> copy =
+        asAsyncCopy(target, store->place, store->value, bytesOf(store->value.type(), 1), stmt.loc());
     return Block{copy ? *copy : Stmt(Store{store->place, store->value}, stmt.loc())};
   });
 }
