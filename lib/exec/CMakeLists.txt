@@ -1,0 +1,26 @@
+tlc_library(Exec
+  SOURCES
+    Accesses.cpp
+    Arguments.cpp
+    Array.cpp
+    Asynchrony.cpp
+    Barriers.cpp
+    Calls.cpp
+    Code.cpp
+    Comparison.cpp
+    Interpreter.cpp
+    Lanes.cpp
+    Launch.cpp
+    Memory.cpp
+    Placement.cpp
+    Races.cpp
+    Reports.cpp
+    Run.cpp
+    Scalars.cpp
+    Tensor.cpp
+    TileOperations.cpp
+    Traffic.cpp
+    Verify.cpp
+  PUBLIC IR Target
+  PRIVATE Isa
+  LINK tlcLlvmSupport)
