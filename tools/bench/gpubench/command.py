@@ -42,7 +42,7 @@ def parser(description: str) -> argparse.ArgumentParser:
     add("--rehearse", action="store_true", help="run small sizes on the cpu target; the times mean nothing")
     add("--triton", action="store_true", help="also time Triton's GEMM, which takes seconds to compile")
     add("--seconds", type=float, default=0.4, help="of timing for each case; default: %(default)s")
-    add("--deadline", type=float, default=240, metavar="SECONDS", help="start nothing later; default: %(default)s")
+    add("--deadline", type=float, default=180, metavar="SECONDS", help="start nothing later; default: %(default)s")
     add("-j", "--jobs", type=int, default=os.cpu_count(), help="compilers to run at once")
     add("--always", type=shlex.split, default=[], metavar="FLAGS", help="for every run of tlc, as in --always=-g")
     add = result.add_argument_group("variations (each adds candidates to a case's first; all repeatable)").add_argument
@@ -55,7 +55,9 @@ def parser(description: str) -> argparse.ArgumentParser:
 def variations(base: Candidate, options: argparse.Namespace) -> Iterator[Candidate]:
     choices = [f"{name}={value}" for name, values in options.choose for value in values.split(",")]
     flags = {choice: ["--choose", choice] for choice in choices}
-    flags |= {text.replace("--disable-pass", "no").replace("--choose ", ""): shlex.split(text) for text in options.flags}
+    flags |= {
+        text.replace("--disable-pass", "no").replace("--choose ", ""): shlex.split(text) for text in options.flags
+    }
     for label, words in flags.items():
         yield Candidate(label, tuple(dataclasses.replace(p, flags=(*p.flags, *words)) for p in base.programs))
     for bindings in options.bind:
@@ -91,7 +93,9 @@ def run(cases: Sequence[Case], options: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="tlc-bench-", ignore_cleanup_errors=True) as folder:
         target = "cpu" if options.rehearse else options.target
         builder = Builder([options.tlc, "-t", target, *options.always], Path(folder))
-        compilers = builder.start((p for case in cases for each in case.candidates for p in each.programs), options.jobs)
+        compilers = builder.start(
+            (p for case in cases for each in case.candidates for p in each.programs), options.jobs
+        )
         stream: Iterable[Result] = map(builder.result, cases)
         watchdog = None
         if not options.dry:

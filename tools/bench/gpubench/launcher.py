@@ -47,7 +47,7 @@ class Launcher:
 
     def _dynamic_sizes(self, operands: Operands) -> dict[str, int]:
         """Also holds each tensor to its declaration: a mismatch would read or write out of bounds."""
-        sizes = {}
+        sizes: dict[str, int] = {}
         for parameter in self.parameters:
             if parameter["kind"] != "tensor":
                 continue

@@ -15,7 +15,7 @@ from .problem import Call, Problem, error_of, poison
 from .timing import Burst, microseconds_of, race
 
 ROTATED_BYTES = 200e6  # four times an H100's L2 cache
-SETUP_SECONDS = 60  # a vendor library's first use reads it from disk
+SETUP_SECONDS = 45  # a vendor library's first use reads it from disk
 LAUNCH_SECONDS = 2.5
 Announce = Callable[[str, str, float], None]  # the step, the candidate it concerns if any, and the seconds allowed
 

@@ -14,7 +14,7 @@ TOLERANCES = {torch.float16: 2e-3, torch.bfloat16: 8e-3}
 
 
 def on_gpu() -> bool:
-    return torch.get_default_device().type == "cuda"
+    return bool(torch.get_default_device().type == "cuda")
 
 
 def streamed(operands: Any, expected: Any, tolerance: float, moved_bytes: int, **more: Any) -> Problem:

@@ -1,5 +1,6 @@
 """Times calls against each other. They take turns every millisecond or so, to meet the same clocks and power limit."""
 
+import itertools
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -25,7 +26,7 @@ class Burst:
         self.run: Callable[[], None] = run
         if graphs:
             graph = torch.cuda.CUDAGraph()
-            graph.capture_begin()
+            graph.capture_begin(capture_error_mode="relaxed")
             run()
             graph.capture_end()
             self.run = graph.replay
@@ -38,7 +39,7 @@ def microseconds_of(runs: Sequence[Callable[[], object]]) -> list[float]:
         for run in runs:
             run()
             stamps.append(time.perf_counter())
-        return [1e6 * (end - start) for start, end in zip(stamps, stamps[1:])]
+        return [1e6 * (end - start) for start, end in itertools.pairwise(stamps)]
     events = [torch.cuda.Event(enable_timing=True) for _ in range(len(runs) + 1)]
     torch.cuda._sleep(2_000_000)
     events[0].record()
@@ -46,7 +47,7 @@ def microseconds_of(runs: Sequence[Callable[[], object]]) -> list[float]:
         run()
         event.record()
     torch.cuda.synchronize()
-    return [1e3 * start.elapsed_time(end) for start, end in zip(events, events[1:])]
+    return [1e3 * start.elapsed_time(end) for start, end in itertools.pairwise(events)]
 
 
 def race(bursts: dict[str, Burst], rounds: int) -> dict[str, list[float]]:
