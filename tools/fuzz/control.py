@@ -1,0 +1,122 @@
+"""Loops, branches and per-thread code."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from builder import Builder
+from dtypes import FLOAT32, INT32
+from tiles import finished, store
+from values import Expressions, element
+
+
+@contextmanager
+def scope(b: Builder, header: str, always_runs: bool = False) -> Iterator[None]:
+    """The tiles that are filled inside are written out there, unless they are sure to be still filled afterwards."""
+    outer = len(b.tiles)
+    with b.suite(header):
+        yield
+        inner = b.tiles[outer:]
+        kept = [tile for tile in inner if always_runs and not tile.base and b.chance(0.25)]
+        for tile in inner:
+            if not tile.observed and tile not in kept:
+                store(b, tile)
+    b.tiles[outer:] = kept
+    for tile in kept:
+        tile.observed = False
+
+
+@contextmanager
+def loop(b: Builder, trips: int, pipelined: bool) -> Iterator[str]:
+    """At most `trips` iterations: the number may depend on the block, a scalar or data, and may be zero."""
+    index, extent = b.name("k"), str(trips)
+    if b.chance(0.35):
+        scalar = b.name("count")
+        extent = b.pick((f"T.min({b.pick(b.indices)[0]} + {b.pick((0, 1))}, {trips})", scalar, "data"))
+        if extent == scalar:
+            b.signature.parameters.append(f"{scalar}: T.int32")
+            b.signature.scalars[scalar] = b.pick((0, 1, trips, trips, trips))
+        elif extent == "data":
+            extent = f"T.min({b.tensor('I', [b.grid[0]], INT32)}[bx] + 2, {trips})"
+    kind = "Pipelined" if pipelined else b.pick(("serial", "serial", "while", "unroll" if extent.isdigit() else "serial"))
+    header = f"for {index} in T.{kind}({extent}{f', num_stages={b.pick((1, 2, 2, 3, 3, 4))}' * pipelined})"
+    if kind == "while":
+        b.emit(f"{index}_next = T.alloc_var({INT32}, 0)")
+        header = f"while {index}_next < {extent}"
+    jumps = b.chance(0.08) and kind != "unroll"
+    b.indices.append((index, trips))
+    b.repeats *= trips
+    with scope(b, header, always_runs=extent.isdigit() and not jumps):
+        if kind == "while":
+            b.emit(f"{index} = {index}_next")
+            b.emit(f"{index}_next += 1")
+        if jumps:
+            with b.suite(f"if {uniform_condition(b)}"):
+                b.emit(b.pick(("break", "continue")))
+        yield index
+    b.repeats //= trips
+    b.indices.pop()
+
+
+def uniform_condition(b: Builder) -> str:
+    index, count = b.indices[-1] if b.chance(0.7) else b.pick(b.indices)
+    if b.chance(0.2):
+        return f"{b.tensor('I', [count], INT32)}[{index}] >= 0"
+    if b.chance(0.25) and b.tiles:
+        return f"T.cast({element(b, b.pick(b.tiles), []).text}, {FLOAT32}) >= 0"
+    return b.pick((f"{index} % 2 == 0", f"{index} > 0", f"{index} < {max(count - 1, 1)}", f"({index} + bx) % 3 != 1"))
+
+
+@contextmanager
+def some_warps(b: Builder) -> Iterator[None]:
+    outer = b.active
+    first = outer.start + 32 * b.rng.randrange(len(outer) // 32) * b.chance(0.5)
+    b.active = range(first, first + 32 * b.rng.randint(1, (outer.stop - first) // 32))
+    tests = [f"tx >= {first}"] * (first > 0) + [f"tx < {b.active.stop}"] * (b.active.stop < b.threads or first == 0)
+    with scope(b, "if " + " and ".join(tests), always_runs=True):
+        yield
+    b.active = outer
+
+
+def per_thread(b: Builder) -> None:
+    """Local arrays, divergent loops and shuffles; each thread then stores a row of a new tile."""
+    threads, width = len(b.active), b.pick((1, 2, 3, 4, 8))
+    me, local = "tx" if b.active.start == 0 else f"(tx - {b.active.start})", b.name("l")
+    b.emit(f"{local} = T.alloc_local(({width},), {b.pick((INT32, FLOAT32))})")
+    with b.suite(f"for v in T.{b.pick(('serial', 'unroll', 'vectorized'))}({width})"):
+        value = Expressions(b, [me, "v"], (threads, width)).value(1).within(4096)
+        b.emit(f"{local}[v] = {value.text}")
+    bound = value.bound
+    if b.chance(0.3):
+        with b.suite(f"for v in T.serial(tx % {b.pick((2, 3, 5))})"):
+            term = Expressions(b, [me, "v"], (threads, 4)).leaf().within(4096)
+            b.emit(f"{local}[v % {width}] += {term.text}")
+        bound += 4 * term.bound
+    if b.chance(0.4) and threads % 32 == 0:
+        exchange = b.pick((f"shfl_xor({local}[0], {b.pick((1, 4, 16))})", f"shfl_down({local}[0], 3)", f"shfl_sync({local}[0], 5)", f"warp_reduce_sum({local}[0])"))
+        b.emit(f"{local}[{width - 1}] = T.{exchange}")
+        bound *= 32
+    dtype = b.dtype(bound)
+    order = b.pick((1, -1))
+    tile = b.allocate((threads, width)[::order], dtype, dtype.bound_after_cast(bound))
+    with b.suite(f"for v in T.{b.pick(('serial', 'unroll', 'vectorized'))}({width})"):
+        b.emit(f"{tile.at([b.pick((me, f'{threads - 1} - {me}')), 'v'][::order])} = {local}[v]")
+    finished(b, tile)
+
+
+def element_update(b: Builder) -> None:
+    """Outside a parallel loop all threads load, and then all store; so a statement may read what it overwrites."""
+    tiles = [tile for tile in b.tiles if tile.writable and not tile.dtype.is_unsigned]
+    if not tiles:
+        return
+    tile = b.pick(tiles)
+    tile.observed = False
+    count = min(math.prod(tile.shape), len(b.active))
+    if b.chance(0.4):
+        b.emit(f"{element(b, tile, []).text} = {Expressions(b, [], ()).value(1).fit_for(tile)}")
+        return
+    me = "tx" if b.active.start == 0 else f"(tx - {b.active.start})"
+    place = [f"{me} // {math.prod(tile.shape[axis + 1 :])} % {extent}" for axis, extent in enumerate(tile.shape)]
+    expressions = Expressions(b, [me], (count,))
+    with b.suite(f"if {me} < {count}" + (f" and tx % {b.pick((2, 3))} == 0" if b.chance(0.3) else "")):
+        b.emit(f"{tile.at(place)} = {expressions.value(1).fit_for(tile)}")

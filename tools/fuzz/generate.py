@@ -1,0 +1,115 @@
+"""Turns a seed into a program and the flags to verify it with."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import control
+import products
+import tiles
+from builder import Builder, Signature, listed
+
+CHOICES = {"wgmma": (0,)}
+
+
+@dataclass(frozen=True)
+class Case:
+    source: str
+    target: str
+    flags: tuple[tuple[str, str], ...]
+
+
+def nested_loop(b: Builder) -> None:
+    pipelined = b.chance(0.6)
+    with control.loop(b, b.pick((1, 2, 3, 3, 4, 5)), pipelined):
+        for _ in range(b.pick((1, 1, 2)) * pipelined):
+            tiles.load(b, scope="shared")
+        statements(b, b.rng.randint(1, 3))
+
+
+def branch(b: Builder) -> None:
+    with control.scope(b, f"if {control.uniform_condition(b)}"):
+        statements(b, b.rng.randint(1, 2))
+    if b.chance(0.3):
+        with control.scope(b, "else"):
+            statements(b, 1)
+
+
+def warp_range(b: Builder) -> None:
+    if len(b.active) >= 64:
+        with control.some_warps(b):
+            statements(b, b.rng.randint(1, 3))
+
+
+Statement = Callable[[Builder], object]
+SIMPLE: dict[Statement, float] = {
+    tiles.load: 2,
+    tiles.load_result: 2,
+    tiles.gather: 0.7,
+    tiles.copy: 3,
+    tiles.overwrite: 3,
+    tiles.compute: 5,
+    tiles.reduce: 4,
+    tiles.scan: 1,
+    tiles.reducer: 1,
+    tiles.view: 1.2,
+    tiles.histogram: 0.5,
+    tiles.round_trip: 0.6,
+    products.product: 3,
+    control.per_thread: 1,
+    control.element_update: 1,
+}
+COMPOUND: dict[Statement, float] = {
+    nested_loop: 3.5,
+    branch: 1.5,
+    warp_range: 0.8,
+    products.product_loop: 2.5,
+    products.attention_loop: 1.2,
+}
+
+
+def statements(b: Builder, count: int) -> None:
+    weights = SIMPLE | COMPOUND if b.depth < 3 and b.repeats <= 5 else SIMPLE
+    for statement in b.rng.choices(list(weights), list(weights.values()), k=count):
+        if not b.tiles and statement in SIMPLE and statement != products.product:
+            tiles.load(b)
+        if not b.tiles and statement == products.product:
+            products.product(b)
+        elif b.tiles or statement in COMPOUND:
+            statement(b)
+
+
+def kernel(rng: random.Random, signature: Signature) -> list[str]:
+    b = Builder(rng, signature)
+    tiles.load_result(b)
+    if b.chance(0.25):
+        # The plain shapes that the scheduler does most with.
+        b.pick((products.product_loop, products.attention_loop))(b)
+        statements(b, b.pick((0, 0, 1)))
+    else:
+        statements(b, rng.randint(1, 6))
+    for tile in list(b.tiles):
+        if not tile.observed or b.chance(0.1) or not b.written and tile is b.tiles[-1]:
+            tiles.store(b, tile)
+    signature.results += b.written
+    head = ["tx = T.get_thread_binding()"] * any("tx" in line for line in b.lines) + b.head
+    if len(b.grid) == 2 and b.chance(0.3):
+        head.append(f"T.use_swizzle({b.pick((2, 3, 8))})")
+    blocks = listed([name for name, _ in b.indices])
+    return [f"with T.Kernel({listed(b.grid)}, threads={b.threads}) as ({blocks},):", *("    " + line for line in head + b.lines or ["pass"])]
+
+
+def generate(seed: int, targets: Sequence[str]) -> Case:
+    """The program depends on the seed alone."""
+    rng, signature = random.Random(seed), Signature()
+    body = [line for _ in range(rng.choice((1,) * 9 + (2,))) for line in kernel(rng, signature)]
+    lines = ["import tilelang", "import tilelang.language as T", ""]
+    lines += [f'{name} = T.dynamic("{name}")' for name in signature.sizes]
+    lines += ["@T.prim_func", "def fuzzed(", *(f"    {parameter}," for parameter in signature.parameters), "):"]
+    flags = [("--input", f"{name}={value}") for name, value in (signature.sizes | signature.scalars).items()]
+    flags += [("--choose", f"{name}={rng.choice(values)}") for name, values in CHOICES.items() if rng.random() < 0.15]
+    if rng.random() < 0.5:
+        flags.append(("--sm-count", str(rng.choice((1, 2, 2, 4)))))
+    if rng.random() < 0.1:
+        flags.append(("--no-tf32", ""))
+    return Case("\n".join(lines + ["    " + line for line in body]) + "\n", rng.choice(targets), tuple(flags))
