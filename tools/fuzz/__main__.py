@@ -73,7 +73,10 @@ def main() -> int:
     with ProcessPoolExecutor(options.jobs) as pool:
         running: set[Future[tuple[int, Case, Failure | None]]] = set()
         while True:
-            running |= {pool.submit(try_seed, checker, seed, targets) for seed in itertools.islice(seeds, options.jobs - len(running))}
+            running |= {
+                pool.submit(try_seed, checker, seed, targets)
+                for seed in itertools.islice(seeds, options.jobs - len(running))
+            }
             if not running:
                 break
             done, running = wait(running, return_when=FIRST_COMPLETED)
@@ -81,7 +84,13 @@ def main() -> int:
                 if failure is None:
                     passed[case.target] += 1
                     continue
-                report(checker, case, failure, options.output / f"seed{seed}.tl", 0 if failure.kind in failed else options.shrink)
+                report(
+                    checker,
+                    case,
+                    failure,
+                    options.output / f"seed{seed}.tl",
+                    0 if failure.kind in failed else options.shrink,
+                )
                 failed[failure.kind] += 1
     for kind, count in failed.most_common():
         print(f"{count:6} {kind}")

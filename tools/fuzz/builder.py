@@ -56,7 +56,8 @@ class Window:
 
     def element(self, indices: Sequence[str]) -> str:
         rest = iter(indices)
-        return f"{self.name}[{listed([origin if size is None else plus(origin, next(rest)) for origin, size in self.axes])}]"
+        parts = [origin if size is None else plus(origin, next(rest)) for origin, size in self.axes]
+        return f"{self.name}[{listed(parts)}]"
 
 
 def listed(items: Sequence[object]) -> str:
@@ -64,7 +65,7 @@ def listed(items: Sequence[object]) -> str:
 
 
 def plus(left: str, right: object) -> str:
-    return str(right) if left == "0" else left if right == 0 else f"{left} + {right}"
+    return str(right) if left == "0" else left if str(right) == "0" else f"{left} + {right}"
 
 
 @dataclass
@@ -86,12 +87,16 @@ class Builder:
         self.rng, self.signature = rng, signature
         self.regular = self.chance(0.55)
         self.sizes = [self.pick(REGULAR_SIZES if self.regular else ODD_SIZES) for _ in range(3)]
-        self.threads = self.pick((128, 128, 128, 256, 256, 64, 32) if self.regular else (128, 128, 64, 32, 96, 160, 256, 384, 1, 48))
+        self.threads = self.pick(
+            (128, 128, 128, 256, 256, 64, 32) if self.regular else (128, 128, 64, 32, 96, 160, 256, 384, 1, 48)
+        )
         self.grid = self.pick(((1,), (1,), (2,), (3,), (2, 2), (3, 2), (5,), (2, 1, 2)))
         self.blocks = math.prod(self.grid)
         self.indices = list(zip(("bx", "by", "bz"), self.grid, strict=False))
         """The variables that are the same in all threads, each with the extent that it stays below."""
-        self.block = " + ".join(f"{name} * {math.prod(self.grid[:axis])}" if axis else name for axis, (name, _) in enumerate(self.indices))
+        self.block = " + ".join(
+            f"{name} * {math.prod(self.grid[:axis])}" if axis else name for axis, (name, _) in enumerate(self.indices)
+        )
         self.active = range(self.threads)
         self.repeats = 1
         """How many times the current statement may run."""
@@ -136,7 +141,9 @@ class Builder:
 
     def shape(self) -> Shape:
         while True:
-            shape = self.pick(((self.size(),), (self.pick((2, 3, 4)), self.size(), self.size()), *[(self.size(), self.size())] * 6))
+            shape = self.pick(
+                ((self.size(),), (self.pick((2, 3, 4)), self.size(), self.size()), *[(self.size(), self.size())] * 6)
+            )
             if math.prod(shape) <= MAX_ELEMENTS:
                 return shape
 
@@ -163,7 +170,10 @@ class Builder:
     def annotate(self, tile: Tile) -> None:
         rows, columns = tile.shape
         if tile.scope == "shared":
-            layouts = [f"tilelang.layout.make_swizzled_layout({tile.name})", f"T.Layout({tile.shape}, lambda i, j: [j, i])"]
+            layouts = [
+                f"tilelang.layout.make_swizzled_layout({tile.name})",
+                f"T.Layout({tile.shape}, lambda i, j: [j, i])",
+            ]
         elif rows * columns % self.threads == 0 and self.active == range(self.threads):
             run = math.gcd(rows * columns // self.threads, self.pick((1, 2, 4)))
             flat = self.pick((f"(i * {columns} + j)", f"(j * {rows} + i)"))
@@ -191,7 +201,9 @@ class Builder:
     def ragged(self, extent: int, tile: int) -> int:
         if self.chance(0.65):
             return extent
-        return max(1, extent + self.pick((-8, 8, -16) if self.regular and self.chance(0.7) else (-1, -3, 1, 5, -tile // 2)))
+        return max(
+            1, extent + self.pick((-8, 8, -16) if self.regular and self.chance(0.7) else (-1, -3, 1, 5, -tile // 2))
+        )
 
     def input_window(self, shape: Shape, dtype: DType) -> Window:
         """Part of a new input, which moves with the blocks and loops, and may hang over its edges."""
@@ -221,13 +233,19 @@ class Builder:
         extents = list(shape)
         axis = self.rng.randrange(len(shape))
         if self.chance(0.6):
-            axes[axis] = (plus(f"({self.block}) * {shape[axis]}", self.pick((1, 8)) if self.chance(0.1) and not whole else 0), shape[axis])
+            axes[axis] = (
+                plus(f"({self.block}) * {shape[axis]}", self.pick((1, 8)) if self.chance(0.1) and not whole else 0),
+                shape[axis],
+            )
             extents[axis] *= self.blocks
         else:
             axes.insert(axis, (self.block, None))
             extents.insert(axis, self.blocks)
         if not whole:
-            extents = [extent if size is None else self.ragged(extent, size) for extent, (_, size) in zip(extents, axes, strict=True)]
+            extents = [
+                extent if size is None else self.ragged(extent, size)
+                for extent, (_, size) in zip(extents, axes, strict=True)
+            ]
         if len(self.indices) > len(self.grid) and self.chance(0.7):
             axes.insert(0, (self.indices[-1][0], None))
             extents.insert(0, self.indices[-1][1])
@@ -240,7 +258,9 @@ class Builder:
         axes: list[tuple[str, int | None]] = []
         for extent, size in zip(tile.shape, [*[None] * (len(tile.shape) - len(shape)), *shape], strict=True):
             step = size or 1
-            origin = str(self.rng.randrange(extent // step) * step if self.chance(0.8) else self.rng.randint(0, extent - step))
+            origin = str(
+                self.rng.randrange(extent // step) * step if self.chance(0.8) else self.rng.randint(0, extent - step)
+            )
             if extent >= 2 * step and self.chance(0.3):
                 origin = f"{self.pick(self.indices)[0]} % {extent // step} * {step}"
             axes.append((origin, size))

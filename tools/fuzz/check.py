@@ -71,12 +71,21 @@ class Checker:
             failure = self.run(command)
             if not failure and self.assemble:
                 choices = [word for flag in case.flags if flag[0] != "--input" for word in flag if word]
-                failure = self.run([*command[:4], *choices, "--emit", "sass" if case.target.startswith("sm") else "ll" if case.target == "cpu" else "hip"])
+                failure = self.run(
+                    [
+                        *command[:4],
+                        *choices,
+                        "--emit",
+                        "sass" if case.target.startswith("sm") else "ll" if case.target == "cpu" else "hip",
+                    ]
+                )
             return failure
 
     def run(self, command: list[str]) -> Failure | None:
         try:
-            result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=self.timeout, check=False)
+            result = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", timeout=self.timeout, check=False
+            )
         except subprocess.TimeoutExpired:
             return Failure("timeout", f"no answer in {self.timeout} s")
         if result.returncode == 0:

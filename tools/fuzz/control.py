@@ -38,7 +38,9 @@ def loop(b: Builder, trips: int, pipelined: bool) -> Iterator[str]:
             b.signature.scalars[scalar] = b.pick((0, 1, trips, trips, trips))
         elif extent == "data":
             extent = f"T.min({b.tensor('I', [b.grid[0]], INT32)}[bx] + 2, {trips})"
-    kind = "Pipelined" if pipelined else b.pick(("serial", "serial", "while", "unroll" if extent.isdigit() else "serial"))
+    kind = (
+        "Pipelined" if pipelined else b.pick(("serial", "serial", "while", "unroll" if extent.isdigit() else "serial"))
+    )
     header = f"for {index} in T.{kind}({extent}{f', num_stages={b.pick((1, 2, 2, 3, 3, 4))}' * pipelined})"
     if kind == "while":
         b.emit(f"{index}_next = T.alloc_var({INT32}, 0)")
@@ -93,7 +95,14 @@ def per_thread(b: Builder) -> None:
             b.emit(f"{local}[v % {width}] += {term.text}")
         bound += 4 * term.bound
     if b.chance(0.4) and threads % 32 == 0:
-        exchange = b.pick((f"shfl_xor({local}[0], {b.pick((1, 4, 16))})", f"shfl_down({local}[0], 3)", f"shfl_sync({local}[0], 5)", f"warp_reduce_sum({local}[0])"))
+        exchange = b.pick(
+            (
+                f"shfl_xor({local}[0], {b.pick((1, 4, 16))})",
+                f"shfl_down({local}[0], 3)",
+                f"shfl_sync({local}[0], 5)",
+                f"warp_reduce_sum({local}[0])",
+            )
+        )
         b.emit(f"{local}[{width - 1}] = T.{exchange}")
         bound *= 32
     dtype = b.dtype(bound)

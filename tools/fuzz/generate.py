@@ -9,7 +9,21 @@ import products
 import tiles
 from builder import Builder, Signature, listed
 
-CHOICES = {"wgmma": (0,)}
+CHOICES = {
+    "band": (1, 2, 3),
+    "cluster": (1, 2, 2),
+    "early-start": (0,),
+    "late-waits": (0,),
+    "persistent": (0, 1, 1),
+    "producer": (0,),
+    "resident-blocks": (1, 2),
+    "rotate": (0, 1, 1),
+    "split-masks": (0, 1, 2),
+    "staged-stores": (0,),
+    "stages": (1, 2, 3, 5),
+    "tma": (0,),
+    "wgmma": (0,),
+}
 
 
 @dataclass(frozen=True)
@@ -96,7 +110,10 @@ def kernel(rng: random.Random, signature: Signature) -> list[str]:
     if len(b.grid) == 2 and b.chance(0.3):
         head.append(f"T.use_swizzle({b.pick((2, 3, 8))})")
     blocks = listed([name for name, _ in b.indices])
-    return [f"with T.Kernel({listed(b.grid)}, threads={b.threads}) as ({blocks},):", *("    " + line for line in head + b.lines or ["pass"])]
+    return [
+        f"with T.Kernel({listed(b.grid)}, threads={b.threads}) as ({blocks},):",
+        *("    " + line for line in head + b.lines or ["pass"]),
+    ]
 
 
 def generate(seed: int, targets: Sequence[str]) -> Case:
@@ -107,7 +124,11 @@ def generate(seed: int, targets: Sequence[str]) -> Case:
     lines += [f'{name} = T.dynamic("{name}")' for name in signature.sizes]
     lines += ["@T.prim_func", "def fuzzed(", *(f"    {parameter}," for parameter in signature.parameters), "):"]
     flags = [("--input", f"{name}={value}") for name, value in (signature.sizes | signature.scalars).items()]
-    flags += [("--choose", f"{name}={rng.choice(values)}") for name, values in CHOICES.items() if rng.random() < 0.15]
+    flags += [
+        ("--choose", f"{name}={rng.choice(values)}")
+        for name, values in CHOICES.items()
+        if rng.random() < (0.3 if 1 in values else 0.08)
+    ]
     if rng.random() < 0.5:
         flags.append(("--sm-count", str(rng.choice((1, 2, 2, 4)))))
     if rng.random() < 0.1:

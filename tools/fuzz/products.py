@@ -39,7 +39,9 @@ class Product:
 
     def __init__(self, b: Builder, first: Tile | None = None, trips: int = 1) -> None:
         self.b = b
-        self.m, self.k = first.shape if first else (b.pick((64, 64, 128, b.size())) if b.regular else b.size(), b.size())
+        self.m, self.k = (
+            first.shape if first else (b.pick((64, 64, 128, b.size())) if b.regular else b.size(), b.size())
+        )
         self.n = min(b.size(), MAX_ELEMENTS // max(self.m, self.k))
         least = DATA_BOUND + trips * self.k * DATA_BOUND**2
         operands, sums, exact = b.pick([form for form in FORMS if form[2] >= least] or FORMS[:1])
@@ -62,8 +64,16 @@ class Product:
             first = small(b, first, self.limit, self.dtype, b.pick(("fragment", "fragment", "shared")))
             left, bound = first.name, first.bound
         else:
-            left, bound = operand(b, (self.m, self.k)[:: -1 if flip_a else 1], self.dtype, self.limit, b.pick(("shared",) * 5 + ("fragment",)))
-        right, _ = operand(b, (self.k, self.n)[:: -1 if flip_b else 1], self.dtype, DATA_BOUND, b.pick(("shared",) * 9 + ("fragment",)))
+            left, bound = operand(
+                b,
+                (self.m, self.k)[:: -1 if flip_a else 1],
+                self.dtype,
+                self.limit,
+                b.pick(("shared",) * 5 + ("fragment",)),
+            )
+        right, _ = operand(
+            b, (self.k, self.n)[:: -1 if flip_b else 1], self.dtype, DATA_BOUND, b.pick(("shared",) * 9 + ("fragment",))
+        )
         options = ", transpose_A=True" * flip_a + ", transpose_B=True" * flip_b + f", clear_accum={clear}" * bool(clear)
         if b.chance(0.4):
             options += f", policy=T.GemmWarpPolicy.{b.pick(('FullRow', 'FullRow', 'FullCol'))}"
@@ -108,7 +118,8 @@ def attention_loop(b: Builder) -> None:
     with loop(b, trips, pipelined=True) as index:
         if b.chance(0.5):
             with b.parallel(scores.result.shape):
-                b.emit(f"{scores.result.name}[i, j] = T.if_then_else(bx * {scores.m} + i >= {index} * {scores.n} + j, 0, -3)")
+                visible = f"bx * {scores.m} + i >= {index} * {scores.n} + j"
+                b.emit(f"{scores.result.name}[i, j] = T.if_then_else({visible}, 0, -3)")
             scores.add(queries)
         else:
             scores.add(queries, clear="True")

@@ -23,7 +23,11 @@ def tidied(case: Case, function: ast.FunctionDef) -> Case:
     """Drops the allocations, parameters and sizes that nothing uses any more."""
     used = names_in(*function.body)
     for block in blocks_of(function):
-        unused = [s for s in block if isinstance(s, ast.Assign) and isinstance(s.targets[0], ast.Name) and used.count(s.targets[0].id) == 1]
+        unused = [
+            s
+            for s in block
+            if isinstance(s, ast.Assign) and isinstance(s.targets[0], ast.Name) and used.count(s.targets[0].id) == 1
+        ]
         block[:] = [s for s in block if s not in unused and not isinstance(s, ast.Pass)] or [ast.Pass()]
     function.args.args = [parameter for parameter in function.args.args if parameter.arg in used]
     names = set(names_in(function))
@@ -44,7 +48,9 @@ def fewer_statements(case: Case) -> Iterator[Case]:
     function = function_of(case)
     places = [(statement, block) for block in blocks_of(function) for statement in block]
     for statement, block in sorted(places, key=lambda place: (-(place[0].end_lineno or 0), place[0].lineno)):
-        if isinstance(statement, ast.Pass) or re.search(r"= T\.(alloc_|get_thread)", ast.unparse(statement).split("\n")[0]):
+        if isinstance(statement, ast.Pass) or re.search(
+            r"= T\.(alloc_|get_thread)", ast.unparse(statement).split("\n")[0]
+        ):
             continue
         replacements: list[list[ast.stmt]] = [[ast.Pass()]]
         if isinstance(statement, ast.If):
@@ -71,12 +77,18 @@ def simpler_expressions(case: Case) -> Iterator[Case]:
                 options: list[list[ast.AST]] = []
                 if isinstance(child, ast.keyword) and child.arg not in ("threads", "dim", "forward_fn"):
                     options = [[]]
-                elif isinstance(child, ast.BinOp) and not isinstance(node, ast.Slice) and not isinstance(child.op, ast.Mod):
+                elif (
+                    isinstance(child, ast.BinOp)
+                    and not isinstance(node, ast.Slice)
+                    and not isinstance(child.op, ast.Mod)
+                ):
                     options = [[child.left], [child.right]]
                 elif isinstance(child, ast.Call) and re.match(r"T\.(max|min|abs|if_then_else)\(", ast.unparse(child)):
                     options = [[operand] for operand in child.args[-2:]]
                 for option in options:
-                    setattr(node, field, [*value[:at], *option, *value[at + 1 :]] if isinstance(value, list) else option[0])
+                    setattr(
+                        node, field, [*value[:at], *option, *value[at + 1 :]] if isinstance(value, list) else option[0]
+                    )
                     yield tidied(case, copy.deepcopy(function))
                     setattr(node, field, value)
 
@@ -85,7 +97,11 @@ def plainer_constants(case: Case) -> Iterator[Case]:
     """A number or a type changes everywhere at once, which keeps most shapes in agreement."""
     for flag in case.flags:
         name, _, value = flag[1].partition("=")
-        source = re.sub(rf"\b{name}\b", value, re.sub(rf"{name} = T.dynamic.*\n", "", case.source)) if flag[0] == "--input" else case.source
+        source = (
+            re.sub(rf"\b{name}\b", value, re.sub(rf"{name} = T.dynamic.*\n", "", case.source))
+            if flag[0] == "--input"
+            else case.source
+        )
         if not name.startswith("count"):
             yield replace(case, source=source, flags=tuple(other for other in case.flags if other != flag))
     yield replace(case, source=re.sub(r"T\.Kernel\(\d+", "T.Kernel(1", case.source))

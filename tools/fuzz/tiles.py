@@ -56,7 +56,10 @@ def load_result(b: Builder) -> None:
 def gather(b: Builder) -> None:
     rows, columns, dtype = b.size(), min(b.size(), 64), b.dtype()
     picks = load(b, (rows,), INT32).at(["i"]) if b.chance(0.5) else b.input_window((rows,), INT32).element(["i"])
-    table, tile = b.tensor("A", [b.pick((5, 7)), b.ragged(columns, columns)], dtype), b.allocate((rows, columns), dtype, DATA_BOUND)
+    table, tile = (
+        b.tensor("A", [b.pick((5, 7)), b.ragged(columns, columns)], dtype),
+        b.allocate((rows, columns), dtype, DATA_BOUND),
+    )
     with b.parallel(tile.shape):
         b.emit(f"{tile.name}[i, j] = {table}[{picks} + {b.pick((2, 3))}, j]")
     finished(b, tile)
@@ -134,7 +137,7 @@ def overwrite(b: Builder) -> None:
             place = window.element(indices)
             expressions = Expressions(b, indices, shape, (tile, place))
             value = expressions.value()
-            statement = f"{place} = {(Value(f'T.abs({value.text})', value.bound) if tile.dtype.is_unsigned else value).fit_for(tile)}"
+            statement = f"{place} = {value.fit_for(tile)}"
             if b.chance(0.3):
                 with b.suite(f"if {expressions.condition()}"):
                     b.emit(statement)
@@ -152,7 +155,11 @@ def compute(b: Builder) -> None:
             total, trips = b.name("v"), b.pick((2, 3, min(b.size(), 16)))
             b.emit(f"{total} = T.alloc_var({FLOAT32}, {value.text})")
             with b.suite(f"for r in {b.pick(('T.serial', 'T.unroll'))}({trips})"):
-                term = Expressions(b, [*indices, "r"], (*shape, trips)).leaf().within(1024) if len(shape) < 3 else Value("r", trips)
+                term = (
+                    Expressions(b, [*indices, "r"], (*shape, trips)).leaf().within(1024)
+                    if len(shape) < 3
+                    else Value("r", trips)
+                )
                 b.emit(f"{total} += {term.text}")
             value = Value(total, value.bound + trips * term.bound).within(MAX_BOUND)
         elif b.chance(0.2):
@@ -195,7 +202,9 @@ def reduce(b: Builder) -> None:
     if "bit" in operation:
         source = small(b, source, 2048, INT32)
     accumulates = operation != "abssum" and b.chance(0.25)
-    bound = source.bound * (source.shape[axis] if "sum" in operation else 2) + DATA_BOUND * (1 + ("bit" in operation) * 2)
+    bound = source.bound * (source.shape[axis] if "sum" in operation else 2) + DATA_BOUND * (
+        1 + ("bit" in operation) * 2
+    )
     kept = (*source.shape[:axis], *[1] * (len(source.shape) == 1 or b.chance(0.15)), *source.shape[axis + 1 :])
     tile = b.allocate(kept, exact_type(b, bound, "bit" in operation), bound)
     if accumulates:

@@ -21,6 +21,8 @@ class Value:
 
     def fit_for(self, tile: Tile) -> str:
         """What may be stored in a tile that already has a bound."""
+        if tile.dtype.is_unsigned:
+            return f"T.abs({self.within(tile.bound).text})"
         return self.text if tile.dtype.bound_after_cast(self.bound) <= tile.bound else self.within(tile.bound).text
 
 
@@ -45,13 +47,17 @@ def index_into(b: Builder, extent: int, indices: Sequence[tuple[str, int]], plai
 def element(b: Builder, tile: Tile, indices: Sequence[tuple[str, int]]) -> Value:
     if tile.shape == tuple(size for _, size in indices) and b.chance(0.8):
         return Value(tile.at([name for name, _ in indices]), tile.bound)
-    return Value(tile.at([index_into(b, extent, indices, len(tile.shape) < len(indices)) for extent in tile.shape]), tile.bound)
+    return Value(
+        tile.at([index_into(b, extent, indices, len(tile.shape) < len(indices)) for extent in tile.shape]), tile.bound
+    )
 
 
 class Expressions:
     """Over the indices of a loop. Of the tile being stored to, only the element being stored may be read."""
 
-    def __init__(self, b: Builder, indices: Sequence[str], shape: Shape, target: tuple[Tile, str] | None = None) -> None:
+    def __init__(
+        self, b: Builder, indices: Sequence[str], shape: Shape, target: tuple[Tile, str] | None = None
+    ) -> None:
         self.b, self.indices, self.target = b, list(zip(indices, shape, strict=True)), target
         self.dtype: DType = b.pick((INT32, FLOAT32, FLOAT32))
 
@@ -82,7 +88,14 @@ class Expressions:
             return f"{self.leaf().text} {b.pick(('>', '<=', '!='))} {b.pick((0, 1))}"
         (name, size), (other, _), (index, count) = b.pick(self.indices), b.pick(self.indices), b.pick(b.indices)
         edge = b.rng.randint(0, size * count)
-        return b.pick((f"{name} < {b.rng.randint(0, size)}", f"({name} + {other}) % 3 == 0", f"{index} * {size} + {name} < {edge}", f"{index} * {size} + {name} >= {other} + {edge}"))
+        return b.pick(
+            (
+                f"{name} < {b.rng.randint(0, size)}",
+                f"({name} + {other}) % 3 == 0",
+                f"{index} * {size} + {name} < {edge}",
+                f"{index} * {size} + {name} >= {other} + {edge}",
+            )
+        )
 
     def value(self, depth: int = 2) -> Value:
         b = self.b
@@ -92,7 +105,9 @@ class Expressions:
         kind = b.pick(("+", "+", "-", "*", "T.max", "T.min", "select", "abs"))
         if kind == "*":
             right = right.within(64)
-            result = Value(f"({left.within(MAX_BOUND // 64).text} * {right.text})", min(left.bound, MAX_BOUND // 64) * right.bound)
+            result = Value(
+                f"({left.within(MAX_BOUND // 64).text} * {right.text})", min(left.bound, MAX_BOUND // 64) * right.bound
+            )
         elif kind in "+-":
             result = Value(f"({left.text} {kind} {right.text})", left.bound + right.bound)
         elif kind == "abs":

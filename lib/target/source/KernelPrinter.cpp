@@ -66,6 +66,7 @@ class KernelPrinter {
  private:
   std::vector<std::string> parameters() {
     std::vector<std::string> list;
+    list.reserve(program_.params.size() + program_.workspace.size() + kernel_.tensorMaps.size());
     for (const Param& param : program_.params)
       list.push_back(param.buffer ? tensor(param.buffer, param.mayAlias) : scalar(param.var));
     for (const Buffer& buffer : program_.workspace) list.push_back(tensor(buffer, false));

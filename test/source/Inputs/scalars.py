@@ -41,7 +41,9 @@ def patterns(bits, real, rng):
             value |= exponent + (127 if bits == 32 else 1023) << fraction
         elif real:
             value |= rng.getrandbits(bits - fraction) << fraction
-        values.append((value + rng.choice((-1, 0, 0, 1)) ^ rng.choice((0, top, 2 * top - 1 if not real else 0))) % (2 * top))
+        values.append(
+            (value + rng.choice((-1, 0, 0, 1)) ^ rng.choice((0, top, 2 * top - 1 if not real else 0))) % (2 * top)
+        )
     return values
 
 
@@ -51,7 +53,7 @@ class Program:
     def __init__(self):
         self.lines, self.cases, self.tensors, self.tiles = [], [], [], []
         for row, (dtype, bits) in enumerate(BITS.items()):
-            for name, step in zip("abc", (1, 7, 13)):
+            for name, step in zip("abc", (1, 7, 13), strict=True):
                 raw = f"uint{bits}(X[{row * COUNT} + (i * {step} + i // 64 * {step - 1}) % {COUNT}])"
                 self.lines.append(f"{name}_{dtype}: {dtype} = bitcast({dtype}, {raw})")
 
@@ -93,7 +95,15 @@ def operations(program):
     for dtype in INTEGERS:
         each("floordiv floormod truncdiv truncmod shl shr bitand bitor bitxor", dtype, 2)
         each("bitnot popcount clz", dtype, 1)
-        for text in ("a // 3", "a % 3", "truncdiv(a, 3)", "truncmod(a, 0)", "a << 3", "a >> 3", "(a + b) * b - (a - 1)"):
+        for text in (
+            "a // 3",
+            "a % 3",
+            "truncdiv(a, 3)",
+            "truncmod(a, 0)",
+            "a << 3",
+            "a >> 3",
+            "(a + b) * b - (a - 1)",
+        ):
             program.case(re.sub(r"\b[ab]\b", rf"\g<0>_{dtype}", text), dtype)
     for dtype in ("float8_e4m3fn", "float16", "bfloat16", "float32", "float64"):
         each("div min_nan max_nan", dtype, 2)
@@ -104,10 +114,10 @@ def operations(program):
             each("exact_add exact_sub exact_mul exact_div", dtype, 2, extra=f", {rounding}")
             each("exact_sqrt", dtype, 1, extra=f", {rounding}")
             each("fma", dtype, 3, extra=f", {rounding}")
-    shared = "exp exp2 exp10 log log2 log10 sin cos tan tanh rsqrt".split()
+    shared = ["exp", "exp2", "exp10", "log", "log2", "log10", "sin", "cos", "tan", "tanh", "rsqrt"]
     for dtype, tolerance in (("float32", 2e-6), ("float64", 1e-14)):
         x = f"{dtype}(i + 1) / 1100.0"
-        for name in [*shared, *"expm1 log1p asin acos atan sinh cosh asinh atanh erf".split()]:
+        for name in [*shared, *["expm1", "log1p", "asin", "acos", "atan", "sinh", "cosh", "asinh", "atanh", "erf"]]:
             program.case(f"{name}({x})", dtype, tolerance)
         program.case(f"acosh({dtype}(i + 2))", dtype, tolerance)
         for name in ("pow", "fmod", "atan2", "hypot"):
@@ -127,7 +137,8 @@ def atomics(program):
             program.lines.append(f"{place} = {dtype}(i % 11 - 5)")
             for step, op in enumerate(ops):
                 name = f"old_{place[:-3].rstrip('[')}_{op}"
-                access = f"atomic op={op}, place=&{place}, value={dtype}((i * {2 * step + 3}) % 13 - 4), order={next(orders)}"
+                value = f"{dtype}((i * {2 * step + 3}) % 13 - 4)"
+                access = f"atomic op={op}, place=&{place}, value={value}, order={next(orders)}"
                 if op == "store" or (row + step + len(place)) % 2:
                     program.lines.append(access)
                     access = f"atomic op=load, place=&{place}, order={next(orders)}"
@@ -141,7 +152,7 @@ def host_statement(match):
     if words[0] in ("ld", "st"):
         return "r = *place;" if words[0] == "ld" else "*place = value;"
     if words[0] in ("atom", "red"):
-        return f"{'r = ' if words[0] == 'atom' else ''}update_{words[4]}(place, {'expected, ' * (words[4] == 'cas')}value);"
+        return "r = " * (words[0] == "atom") + f"update_{words[4]}(place, {'expected, ' * (words[4] == 'cas')}value);"
     return f"r = {'_'.join(words[:2])}<decltype(r)>(a{', b' * ('%2' in match[1])});"
 
 
@@ -181,7 +192,10 @@ def run_with_tlc(tlc, target, path, where, inputs):
 def compare(program, expected, actual):
     failures = 0
     for row, (text, tolerance) in enumerate(program.cases):
-        want, got = (array.array("d" if tolerance else "Q", data[row * 8 * COUNT : (row + 1) * 8 * COUNT]) for data in (expected, actual))
+        want, got = (
+            array.array("d" if tolerance else "Q", data[row * 8 * COUNT : (row + 1) * 8 * COUNT])
+            for data in (expected, actual)
+        )
         wrong = [i for i in range(COUNT) if not abs(want[i] - got[i]) <= tolerance * max(abs(want[i]), 1)]
         if wrong:
             failures += 1
@@ -193,7 +207,7 @@ def main(tlc, folder, where, target, *groups):
     rng = random.Random(1)
     inputs = array.array("Q", [x for dtype, bits in BITS.items() for x in patterns(bits, dtype in FLOATS, rng)])
     Path(folder).mkdir(parents=True, exist_ok=True)
-    command = [tlc]
+    command = [tlc, "--passes", "none"]
     failures = 0
     for group in (casts, operations, atomics):
         if groups and group.__name__ not in groups:
