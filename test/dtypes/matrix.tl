@@ -1,5 +1,5 @@
 # Every type under copy, guarded copy, fill and cast, at every vector width up to 256 bits.
-# RUN: %python %S/matrix.py %tlc sm_75,sm_90,sm_120 | FileCheck %s
+# RUN: %python %S/Inputs/matrix.py %tlc sm_75,sm_90,sm_120 | FileCheck %s
 # CHECK: 22 types verified
 import tilelang.language as T
 

@@ -69,10 +69,10 @@ T lesser(T a, T b) {
     fesetround(FE_TONEAREST);                                \
     return result;                                           \
   }
-#define MODES(name, T, value)                                                         \
-  ROUNDED(name##_rn, T, FE_TONEAREST, value)                                          \
-  ROUNDED(name##_rz, T, FE_TOWARDZERO, value) ROUNDED(name##_ru, T, FE_UPWARD, value) \
-      ROUNDED(name##_rd, T, FE_DOWNWARD, value)
+#define MODES(name, T, value)                 \
+  ROUNDED(name##_rn, T, FE_TONEAREST, value)  \
+  ROUNDED(name##_rz, T, FE_TOWARDZERO, value) \
+  ROUNDED(name##_ru, T, FE_UPWARD, value) ROUNDED(name##_rd, T, FE_DOWNWARD, value)
 #define EXACT(name, value) MODES(__f##name, float, value) MODES(__d##name, double, value)
 // clang-format off
 EXACT(add, a + b) EXACT(sub, a - b) EXACT(mul, a * b) EXACT(div, a / b) EXACT(sqrt, std::sqrt(a))
@@ -80,6 +80,9 @@ MODES(__fmaf, float, fmaf(a, b, c)) MODES(__fma, double, fma(a, b, c))
 
 // PTX instructions, by the first two parts of their names.
 using Half = unsigned short;
+#ifdef __aarch64__
+#define _Float16 __fp16
+#endif
 template <class R> R cvt_f32(Half a) { return bitsAs<_Float16>(a); }
 template <class R> R cvt_rn(float a) { return bitsAs<Half>((_Float16)a); }
 template <class R> R add_rn(Half a, Half b) { return cvt_rn<R>(cvt_f32<float>(a) + cvt_f32<float>(b)); }
