@@ -207,12 +207,21 @@ Window windowOf(const Block& block, size_t fill, const Buffer& tile, FunctionRef
     if (window.firstUse == fill) window.firstUse = i;
     window.last = i;
   }
-  const auto* gemm = block[window.last].as<Gemm>();
-  // Groups complete in order, so a wait that leaves no more pending than have been issued since covers this one.
-  for (int64_t since = 0; gemm && gemm->async;) {
-    const Stmt& next = block.at(++window.last);
-    if (next.as<Gemm>() && next.as<Gemm>()->async) ++since;
-    if (isCallOf(next, isa::wgmmaWait()) && *asInt(next.as<Call>()->args[0]) <= since) break;
+  // Groups complete in order, so a wait that leaves no more pending than have been issued since covers a product.
+  std::optional<int64_t> since;
+  for (size_t i = window.firstUse; i <= window.last || since; ++i) {
+    const Stmt& stmt = block.at(i);
+    if (stmt.as<Gemm>() && stmt.as<Gemm>()->async) {
+      if (i <= window.last && touches({stmt}, tile)) {
+        since = 0;
+      } else if (since) {
+        ++*since;
+      }
+    }
+    if (since && isCallOf(stmt, isa::wgmmaWait()) && *asInt(stmt.as<Call>()->args[0]) <= *since) {
+      since.reset();
+      window.last = std::max(window.last, i);
+    }
   }
   return window;
 }
