@@ -275,6 +275,16 @@ Stmt asAsyncFill(const Stmt& fill) {
   return {std::move(loop), fill.loc()};
 }
 
+bool conflict(const PassContext& ctx, const Block& first, const Block& second) {
+  std::vector<Access> others = accessesOf(second);
+  for (const Access& a : accessesOf(first))
+    for (const Access& b : others)
+      if ((a.writes || b.writes) && mayOverlap(ctx.program, a.buffer, b.buffer)) return true;
+  return std::ranges::any_of(first, [&](const Stmt& stmt) {
+    return (stmt.as<Let>() && uses(second, stmt.as<Let>()->var)) || (stmt.as<Alloc>() && touches(second, stmt.as<Alloc>()->buffer));
+  });
+}
+
 Block sliceOf(const Block& body, FunctionRef<bool(const Stmt&)> wanted) { return Slicer(wanted).run(body); }
 
 }  // namespace tlc

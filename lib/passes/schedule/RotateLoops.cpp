@@ -18,16 +18,6 @@
 namespace tlc {
 namespace {
 
-bool conflict(const PassContext& ctx, const Block& first, const Block& second) {
-  std::vector<Access> others = accessesOf(second);
-  for (const Access& a : accessesOf(first))
-    for (const Access& b : others)
-      if ((a.writes || b.writes) && mayOverlap(ctx.program, a.buffer, b.buffer)) return true;
-  return std::ranges::any_of(first, [&](const Stmt& stmt) {
-    return (stmt.as<Let>() && uses(second, stmt.as<Let>()->var)) || (stmt.as<Alloc>() && touches(second, stmt.as<Alloc>()->buffer));
-  });
-}
-
 struct Parts {
   Block head;    // Up to the end of G1.
   Block middle;  // E, in the source's order.
