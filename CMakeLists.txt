@@ -11,11 +11,17 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 option(TLC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
+option(TLC_PRECOMPILE_HEADERS "Parse the standard headers once" OFF)
+
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(cmake/TlcAddLibrary.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+endif()
 if(TLC_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)

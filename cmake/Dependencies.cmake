@@ -1,4 +1,10 @@
-find_package(LLVM REQUIRED CONFIG)
+# Debian and Ubuntu keep each release of LLVM in a folder of its own. The newest that is supported comes first.
+set(llvm_folders 22 21 20 19 18)
+list(TRANSFORM llvm_folders PREPEND /usr/lib/llvm-)
+find_package(LLVM REQUIRED CONFIG HINTS ${llvm_folders})
+if(LLVM_VERSION_MAJOR LESS 18)
+  message(FATAL_ERROR "tlc needs LLVM 18 or later, and found ${LLVM_PACKAGE_VERSION}: set LLVM_DIR")
+endif()
 find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)

@@ -33,6 +33,10 @@ config.environment["PATH"] = os.pathsep.join([binaries, config.llvm_tools, os.en
 config.environment["TLC_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
 
 
+nvcc = shutil.which("nvcc", path=config.environment["PATH"]) or ""
+config.substitutions.append(("%toolkit", shlex.quote(os.path.dirname(os.path.dirname(nvcc)))))
+
+
 def has_gpu():
     try:
         return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0

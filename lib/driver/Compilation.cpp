@@ -11,6 +11,15 @@
 #include "tlc/target/DeviceSource.h"
 
 namespace tlc {
+namespace {
+
+/// Holds where the compiler's architecture has all the target's instructions.
+std::string guardOf(const Target& target) {
+  if (target.platform == Platform::Hip) return fmt::format("defined(__{}__)", target.architecture);
+  return fmt::format("__CUDA_ARCH__ {} {}0", isPortable(target) ? ">=" : "==", target.generation);
+}
+
+}  // namespace
 
 Compilation::Compilation(Session& session, const Request& request, Target target)
     : session_(session), request_(request), target_(std::move(target)) {
@@ -117,9 +126,10 @@ Image Compilation::image(Depth depth, const std::string& suffix, bool guarded) {
   if (image.program.level != Level::Thread)
     throw UsageError("these passes stop short of the Thread IR that code is made from");
   stage("print", [&] {
-    image.source = printDeviceSource(image.program, target_, {.lineInfo = session_.options.assembler.lineInfo});
+    image.source =
+        printDeviceSource(image.program, target_,
+                          {.lineInfo = session_.options.assembler.lineInfo, .guard = guarded ? guardOf(target_) : ""});
   });
-  (void)guarded;
   if (depth == Depth::Assembled) {
     stage("assemble", [&] { assemble(image); });
     review(image);

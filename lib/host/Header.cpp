@@ -43,6 +43,20 @@ std::string describeVariant(const Variant& variant) {
   return text + ".";
 }
 
+/// A macro for each extent that is fixed.
+std::string printExtents(const Function& function) {
+  std::vector<std::string> names = parameterNames(function.signature, Naming::Declaration);
+  std::string text;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Parameter& parameter = function.signature.parameters[i];
+    for (size_t axis = 0; axis < parameter.shape.size() && !parameter.mixedShapes; ++axis) {
+      if (llvm::all_of(parameter.shape[axis], llvm::isDigit))
+        text += fmt::format("#define {}_{}_dim{} {}\n", function.name, names[i], axis, parameter.shape[axis]);
+    }
+  }
+  return text;
+}
+
 std::string printComment(const Function& function) {
   std::vector<std::string> names = parameterNames(function.signature, Naming::Declaration);
   size_t width = function.signature.hasWorkspace ? 9 : 6;
@@ -103,8 +117,10 @@ std::string printDeclarations(const Library& library, std::string_view storage) 
 }
 
 std::string wrapHeader(const Library& library, const std::string& body) {
-  return fmt::format("{0}#ifndef TLC_HEADER_{1}\n#define TLC_HEADER_{1}\n\n{2}{3}\n#endif\n", printBanner(),
-                     library.functions.front().name, kStatusRuntime, body);
+  std::string extents;
+  for (const Function& function : library.functions) extents += printExtents(function);
+  return fmt::format("{0}#ifndef TLC_HEADER_{1}\n#define TLC_HEADER_{1}\n\n{2}\n{3}{4}\n#endif\n", printBanner(),
+                     library.functions.front().name, kStatusRuntime, extents, body);
 }
 
 std::string printHeader(const Library& library) {

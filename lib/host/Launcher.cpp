@@ -317,7 +317,8 @@ class FunctionPrinter {
     line("\n{}int {}({}) {{", storage_, function_.name, parameters_);
     line("  int status = TLC_ERROR_NO_VARIANT;");
     for (size_t index = 0; index < function_.variants.size(); ++index) {
-      line("  if (tlc_is_unserved(status) && {}) status = {}({});", conditionOf(function_.variants[index]),
+      const Variant& variant = function_.variants[index];
+      line("  if (tlc_is_unserved(status){}) status = {}({});", variant.condition ? " && " + conditionOf(variant) : "",
            nameOfVariant(index), llvm::join(args, ", "));
     }
     line("  return status;\n}}");

@@ -48,6 +48,7 @@ class Uses {
       walkExprs(kernel.body, [&](const Expr& expr) {
         if (expr.is(Op::Load) || expr.is(Op::Address)) note(expr.buffer(), false);
       });
+      for (const TensorMap& map : kernel.tensorMaps) note(map.tensor, false);
       // An address that becomes a value may be written through.
       walk(kernel.body, [&](const Stmt& stmt) {
         if (const auto* let = stmt.as<Let>()) noteEscapes(let->value, true);

@@ -10,6 +10,8 @@ namespace tlc {
 struct DeviceSourceOptions {
   /// Precede each statement with a `#line` for its source.
   bool lineInfo = false;
+  /// If set, a preprocessor condition without which the kernels only trap, so that the text compiles for any GPU.
+  std::string guard;
 };
 
 /// The `extern "C"` name of a program's kernel.

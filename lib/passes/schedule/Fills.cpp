@@ -23,7 +23,8 @@ bool hasOwnOrdering(const PassContext& ctx, const Kernel& kernel) {
            if (const auto* call = stmt.as<Call>()) {
              const Instruction& row = *call->instruction;
              bool harmless = &row == &isa::syncWarp() || &row == &isa::wgmmaWait() || row.result;
-             return (row.synchronises && !harmless) || &row == &isa::setMaxRegisters(true) || &row == &isa::setMaxRegisters(false) || &row == &isa::asyncCommit();
+             return (row.synchronises && !harmless) || &row == &isa::setMaxRegisters(true) ||
+                    &row == &isa::setMaxRegisters(false) || &row == &isa::asyncCommit();
            }
            if (const auto* jump = stmt.as<Jump>()) return jump->kind == JumpKind::Return;
            return stmt.as<Copy>() && stmt.as<Copy>()->engine != CopyEngine::Threads;
@@ -33,13 +34,16 @@ bool hasOwnOrdering(const PassContext& ctx, const Kernel& kernel) {
 class ProducerSearch {
  public:
   ProducerSearch(const PassContext& ctx, const Kernel& kernel)
-      : ctx_(ctx), kernel_(kernel), consumerData_(kernel.body, [&](const Expr& node) { return isConsumerData(node); }, true) {}
+      : ctx_(ctx),
+        kernel_(kernel),
+        consumerData_(kernel.body, [&](const Expr& node) { return isConsumerData(node); }, true) {}
 
   std::vector<ProducedTile> run() {
     survey(kernel_.body, Site::of(ctx_, kernel_), 0);
     std::erase_if(tiles_, [&](const ProducedTile& produced) {
       auto opens = [&](const Stmt& stmt) {
-        return std::ranges::any_of(produced.fills, [&](const Stmt& fill) { return fill.identity() == stmt.identity(); });
+        return std::ranges::any_of(produced.fills,
+                                   [&](const Stmt& fill) { return fill.identity() == stmt.identity(); });
       };
       bool wanted = produced.stages > 0 || (produced.bulk && ctx_.frugality < Frugality::NoStaging);
       return !wanted || !isWindowed(kernel_.body, produced.tile, opens);
@@ -71,9 +75,12 @@ class ProducerSearch {
   }
 
   void note(const Stmt& fill, const Buffer& tile, const Site& site, int stages) {
-    if (consumerData_.controls(fill) || contains({fill}, [&](const Stmt& stmt) { return consumerData_.affects(stmt); })) {
+    if (consumerData_.controls(fill) ||
+        contains({fill}, [&](const Stmt& stmt) { return consumerData_.affects(stmt); })) {
       if (stages > 0)
-        ctx_.diagnostics.remark(fill.loc(), "no-producer", "a producer cannot make this copy: its address or condition needs values that the kernel computes");
+        ctx_.diagnostics.remark(
+            fill.loc(), "no-producer",
+            "a producer cannot make this copy: its address or condition needs values that the kernel computes");
       return;
     }
     auto found = std::ranges::find(tiles_, tile, &ProducedTile::tile);
@@ -82,11 +89,14 @@ class ProducerSearch {
     produced.stages = std::max(produced.stages, stages);
     std::string obstacle = "it is a loop, and TMA needs a T.copy";
     if (const auto* copy = fill.as<Copy>())
-      obstacle = planBulk(kernel_, site.facts, copy->source, copy->destination, sharedLayoutOf(kernel_, tile), false).obstacle;
-    if (obstacle.empty() && storageBytes(*kernel_.findTile(tile)) % 128 != 0) obstacle = "the tile is not a multiple of 128 bytes";
+      obstacle =
+          planBulk(kernel_, site.facts, copy->source, copy->destination, sharedLayoutOf(kernel_, tile), false).obstacle;
+    if (obstacle.empty() && storageBytes(*kernel_.findTile(tile)) % 128 != 0)
+      obstacle = "the tile is not a multiple of 128 bytes";
     if (obstacle.empty() && ctx_.choice("tma") == 0) obstacle = "it is switched off";
     produced.bulk = produced.bulk && obstacle.empty();
-    if (!obstacle.empty() && stages > 0) ctx_.diagnostics.remark(fill.loc(), "no-tma", "this copy does not use TMA: " + obstacle);
+    if (!obstacle.empty() && stages > 0)
+      ctx_.diagnostics.remark(fill.loc(), "no-tma", "this copy does not use TMA: " + obstacle);
   }
 
   const PassContext& ctx_;
@@ -162,15 +172,20 @@ class Slicer {
 Buffer filledTile(const PassContext& ctx, const Kernel& kernel, const Stmt& stmt) {
   Buffer tile, source;
   if (const auto* copy = stmt.as<Copy>()) {
-    if (copy->engine != CopyEngine::Threads || copy->destination.buffer->scope != Scope::Shared || !isWhole(copy->destination)) return nullptr;
+    if (copy->engine != CopyEngine::Threads || copy->destination.buffer->scope != Scope::Shared ||
+        !isWhole(copy->destination))
+      return nullptr;
     tile = copy->destination.buffer;
     source = copy->source.buffer;
   } else if (const auto* loop = stmt.as<Parallel>(); loop && !loop->pinned && !loop->body.empty()) {
     const auto* write = loop->body.back().as<Store>();
     auto isLet = [](const Stmt& inner) { return inner.as<Let>() != nullptr; };
-    if (!write || write->async || !std::all_of(loop->body.begin(), loop->body.end() - 1, isLet) || !isPlainLoad(write->value)) return nullptr;
+    if (!write || write->async || !std::all_of(loop->body.begin(), loop->body.end() - 1, isLet) ||
+        !isPlainLoad(write->value))
+      return nullptr;
     tile = write->place.buffer();
-    if (tile->scope != Scope::Shared || write->place.args() != loop->vars || loop->extents != tile->shape) return nullptr;
+    if (tile->scope != Scope::Shared || write->place.args() != loop->vars || loop->extents != tile->shape)
+      return nullptr;
     Expr value = write->value;
     while (value.is(Op::Select)) value = value.arg(1);
     source = value.buffer();
@@ -184,7 +199,8 @@ bool isWindowed(const Block& body, const Buffer& tile, FunctionRef<bool(const St
   for (const Stmt& stmt : body) {
     std::vector<Access> accesses = accessesOf(stmt);
     auto isUse = [&](const Access& access) { return storageOf(access.buffer) == tile; };
-    if (std::ranges::any_of(accesses, [&](const Access& access) { return isUse(access) && access.buffer->base; })) return false;
+    if (std::ranges::any_of(accesses, [&](const Access& access) { return isUse(access) && access.buffer->base; }))
+      return false;
     if (opens(stmt)) {
       open = true;
     } else if (contains({stmt}, opens)) {
@@ -207,21 +223,12 @@ Window windowOf(const Block& block, size_t fill, const Buffer& tile, FunctionRef
     if (window.firstUse == fill) window.firstUse = i;
     window.last = i;
   }
-  // Groups complete in order, so a wait that leaves no more pending than have been issued since covers a product.
-  std::optional<int64_t> since;
-  for (size_t i = window.firstUse; i <= window.last || since; ++i) {
-    const Stmt& stmt = block.at(i);
-    if (stmt.as<Gemm>() && stmt.as<Gemm>()->async) {
-      if (i <= window.last && touches({stmt}, tile)) {
-        since = 0;
-      } else if (since) {
-        ++*since;
-      }
-    }
-    if (since && isCallOf(stmt, isa::wgmmaWait()) && *asInt(stmt.as<Call>()->args[0]) <= *since) {
-      since.reset();
-      window.last = std::max(window.last, i);
-    }
+  const auto* gemm = block[window.last].as<Gemm>();
+  // Groups complete in order, so a wait that leaves no more pending than have been issued since covers this one.
+  for (int64_t since = 0; gemm && gemm->async;) {
+    const Stmt& next = block.at(++window.last);
+    if (next.as<Gemm>() && next.as<Gemm>()->async) ++since;
+    if (isCallOf(next, isa::wgmmaWait()) && *asInt(next.as<Call>()->args[0]) <= since) break;
   }
   return window;
 }
@@ -240,7 +247,9 @@ std::vector<ProducedTile> findProducedTiles(const PassContext& ctx, const Kernel
     return pending;
   };
   bool unfinished = endsInFlight(kernel.body);
-  walk(kernel.body, [&](const Stmt& stmt) { forEachBlock(stmt, [&](const Block& b) { unfinished = unfinished || endsInFlight(b); }); });
+  walk(kernel.body, [&](const Stmt& stmt) {
+    forEachBlock(stmt, [&](const Block& b) { unfinished = unfinished || endsInFlight(b); });
+  });
   return unfinished ? std::vector<ProducedTile>{} : ProducerSearch(ctx, kernel).run();
 }
 
@@ -273,16 +282,6 @@ Stmt asAsyncFill(const Stmt& fill) {
     return write ? std::optional(Block{{Store{write->place, write->value, true}, stmt.loc()}}) : std::nullopt;
   });
   return {std::move(loop), fill.loc()};
-}
-
-bool conflict(const PassContext& ctx, const Block& first, const Block& second) {
-  std::vector<Access> others = accessesOf(second);
-  for (const Access& a : accessesOf(first))
-    for (const Access& b : others)
-      if ((a.writes || b.writes) && mayOverlap(ctx.program, a.buffer, b.buffer)) return true;
-  return std::ranges::any_of(first, [&](const Stmt& stmt) {
-    return (stmt.as<Let>() && uses(second, stmt.as<Let>()->var)) || (stmt.as<Alloc>() && touches(second, stmt.as<Alloc>()->buffer));
-  });
 }
 
 Block sliceOf(const Block& body, FunctionRef<bool(const Stmt&)> wanted) { return Slicer(wanted).run(body); }

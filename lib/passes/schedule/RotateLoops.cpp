@@ -18,6 +18,17 @@
 namespace tlc {
 namespace {
 
+bool conflict(const PassContext& ctx, const Block& first, const Block& second) {
+  std::vector<Access> others = accessesOf(second);
+  for (const Access& a : accessesOf(first))
+    for (const Access& b : others)
+      if ((a.writes || b.writes) && mayOverlap(ctx.program, a.buffer, b.buffer)) return true;
+  return std::ranges::any_of(first, [&](const Stmt& stmt) {
+    return (stmt.as<Let>() && uses(second, stmt.as<Let>()->var)) ||
+           (stmt.as<Alloc>() && touches(second, stmt.as<Alloc>()->buffer));
+  });
+}
+
 struct Parts {
   Block head;    // Up to the end of G1.
   Block middle;  // E, in the source's order.
@@ -27,11 +38,13 @@ struct Parts {
 
 class Rotator {
  public:
-  Rotator(const PassContext& ctx, const Kernel& kernel) : ctx_(ctx), kernel_(kernel), produced_(findProducedTiles(ctx, kernel)) {}
+  Rotator(const PassContext& ctx, const Kernel& kernel)
+      : ctx_(ctx), kernel_(kernel), produced_(findProducedTiles(ctx, kernel)) {}
 
   std::optional<Block> rotate(const Stmt& stmt) const {
     const auto* loop = stmt.as<For>();
-    std::optional<Parts> parts = loop && loop->stages > 0 && !mayJumpOut(loop->body) ? divide(loop->body) : std::nullopt;
+    std::optional<Parts> parts =
+        loop && loop->stages > 0 && !mayJumpOut(loop->body) ? divide(loop->body) : std::nullopt;
     if (!parts) return std::nullopt;
     SourceLoc loc = stmt.loc();
     Block block;
@@ -73,7 +86,8 @@ class Rotator {
     auto firstProduct = std::ranges::find_if(body, isWarpgroupProduct);
     if (body.empty() || !isWarpgroupProduct(body.back()) || firstProduct == body.end() - 1) return std::nullopt;
     const Gemm& second = *body.back().as<Gemm>();
-    if (second.a.buffer->scope != Scope::Fragment || !isFalse(second.clear) || !isProduced(second.b.buffer)) return std::nullopt;
+    if (second.a.buffer->scope != Scope::Fragment || !isFalse(second.clear) || !isProduced(second.b.buffer))
+      return std::nullopt;
     auto headEnd = std::find_if_not(firstProduct, body.end() - 1, isWarpgroupProduct);
     auto inTail = [&](const Stmt& stmt) {
       return stmt.identity() == body.back().identity() || filledTile(ctx_, kernel_, stmt) == second.b.buffer;
@@ -82,7 +96,9 @@ class Rotator {
     for (auto stmt = body.begin(); stmt != body.end(); ++stmt)
       if (!inTail(*stmt)) (stmt < headEnd ? parts.head : parts.middle).push_back(*stmt);
     parts.tail = sliceOf(body, inTail);
-    auto isOddProduct = [](const Stmt& stmt) { return stmt.as<Gemm>() && (stmt.as<Gemm>()->async || stmt.as<Gemm>()->a.buffer->scope != Scope::Shared); };
+    auto isOddProduct = [](const Stmt& stmt) {
+      return stmt.as<Gemm>() && (stmt.as<Gemm>()->async || stmt.as<Gemm>()->a.buffer->scope != Scope::Shared);
+    };
     auto orders = [](const Stmt& stmt) { return stmt.as<Gemm>() || stmt.as<Call>() || stmt.as<Atomic>(); };
     auto isPlain = [&](const Stmt& stmt) { return inTail(stmt) || stmt.as<Let>(); };
     if (second.async || contains(parts.head, isOddProduct) || contains(Block(body.begin(), firstProduct), orders) ||
@@ -97,7 +113,8 @@ class Rotator {
       if (writes({stmt}, second.a.buffer)) feeders.push_back(stmt);
     for (const Stmt& stmt : parts.middle) {
       bool feeds = stmt.as<Copy>() && reads(feeders, stmt.as<Copy>()->destination.buffer);
-      bool late = touches({stmt}, second.c.buffer) || writes({stmt}, second.a.buffer) || conflict(ctx_, parts.late, {stmt});
+      bool late =
+          touches({stmt}, second.c.buffer) || writes({stmt}, second.a.buffer) || conflict(ctx_, parts.late, {stmt});
       (late || (feeds && !mustPrecedeLater(stmt, parts.middle, second)) ? parts.late : parts.early).push_back(stmt);
     }
     return parts.early.empty() ? std::nullopt : std::optional(parts);
@@ -135,7 +152,8 @@ Kernel rotateLoops(const PassContext& ctx, const Kernel& kernel) {
   if (ctx.choice("rotate").value_or(fits) == 0) return kernel;
   Rotator rotator(ctx, kernel);
   Kernel result = kernel;
-  result.body = simplify(rewrite(kernel.body, [&](const Stmt& stmt) { return rotator.rotate(stmt); }), ctx.factsFor(kernel));
+  result.body =
+      simplify(rewrite(kernel.body, [&](const Stmt& stmt) { return rotator.rotate(stmt); }), ctx.factsFor(kernel));
   return result;
 }
 

@@ -25,7 +25,12 @@ std::string printDeviceSource(const Program& program, const Target& target, cons
   }
   std::string text = fmt::format("#ifndef TLC_DEVICE\n{}{}#endif\n", typeDefinitions(), dialect->preamble());
   if (embeds) text += "\n" + embeddedCode(program.prelude, target);
+  if (!options.guard.empty()) {
+    text += fmt::format("#define TLC_TRAP {}\n#if {}\n",
+                        target.platform == Platform::Cuda ? "__trap" : "__builtin_trap", options.guard);
+  }
   if (!helpers.text().empty()) text += fmt::format("\nnamespace {} {{\n{}}}\n", helperSpace, helpers.text());
+  if (!options.guard.empty()) text += "#endif\n";
   return text + kernels;
 }
 

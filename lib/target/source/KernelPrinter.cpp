@@ -58,9 +58,11 @@ class KernelPrinter {
     expressions_.emplace(kernel_, usage_, names_, dialect_, helpers_);
     block(kernel_.body);
     std::string text = fmt::format("{}\n{}({}) {{\n", dialect_.kernelHeading(kernel_), symbol, signature);
+    if (!options_.guard.empty()) text += fmt::format("#if {}\n", options_.guard);
     if (!helpers_.text().empty()) text += fmt::format("  using namespace {};\n", helperSpace);
     for (const std::string& line : expressions_->declarations()) text += "  " + line + "\n";
-    return text + conversions_ + text_ + "}\n";
+    text += conversions_ + text_;
+    return text + (options_.guard.empty() ? "}\n" : "#else\n  TLC_TRAP();\n#endif\n}\n");
   }
 
  private:
