@@ -174,16 +174,16 @@ const Instruction& asyncCopy(int bytes) {
   });
 }
 
-const Instruction& bulkLoad(int rank, bool multicast) {
-  return intern(fmt::format("bulk.load.d{}{}", rank, multicast ? ".multicast" : ""), [&] {
+const Instruction& bulkLoad(int rank, bool multicast, bool ownBlock) {
+  return intern(fmt::format("bulk.load.d{}{}", rank, multicast ? ".multicast" : ownBlock ? ".own" : ""), [&] {
     Instruction row{.operands = {shared("destination", Effect::Writes), tensorMap(Effect::Reads), barrier()},
                     .asyncProxy = true};
     std::string source = addCoordinates(row, rank);
     if (multicast) row.operands.push_back(value("blocks", DType::U16));
     row.ptx = fmt::format(
-        "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} [${{destination}}], {}, "
+        "cp.async.bulk.tensor.{}d.shared::{}.global.mbarrier::complete_tx::bytes{} [${{destination}}], {}, "
         "[${{barrier}}]{};",
-        rank, multicast ? ".multicast::cluster" : "", source, multicast ? ", ${blocks}" : "");
+        rank, ownBlock && !multicast ? "cta" : "cluster", multicast ? ".multicast::cluster" : "", source, multicast ? ", ${blocks}" : "");
     row.execute = eachLane([=](Machine& m, int lane) {
       Box box = boxOf(m, lane, 1, 0, 3, rank);
       auto blocks = static_cast<uint64_t>(multicast ? m.control(3 + rank, lane) : 1 << m.clusterRank());

@@ -35,7 +35,8 @@ const Instruction& arriveExpectingBytes();
 const Instruction& waitParity();
 
 /// (shared, map, barrier, I32 coordinates innermost first, and U16 mask if multicast)
-const Instruction& bulkLoad(int rank, bool multicast);
+/// The `ownBlock` form needs PTX 8.6. Where there is no multicast, ptxas turns the other into a call.
+const Instruction& bulkLoad(int rank, bool multicast, bool ownBlock = false);
 /// (map, shared, I32 coordinates innermost first). With `add`, it adds atomically, in the map's type.
 const Instruction& bulkStore(int rank, bool add);
 const Instruction& bulkCommit();

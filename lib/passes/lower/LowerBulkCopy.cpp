@@ -36,7 +36,7 @@ Block Lowering::issueBoxes(const BulkPlan& plan, const Copy& copy, bool add, con
     Indices element = lower(elementOf(global, start), facts);
     for (size_t axis = element.size(); axis-- > 0;) args.push_back(facts.simplify(coordinate(element[axis])));
     if (copy.multicast) args.push_back(lower(copy.multicast, facts));
-    block.push_back(call(isStore ? isa::bulkStore(rank, add) : isa::bulkLoad(rank, static_cast<bool>(copy.multicast)), args, loc));
+    block.push_back(call(isStore ? isa::bulkStore(rank, add) : isa::bulkLoad(rank, static_cast<bool>(copy.multicast), !ctx_.target.has(Feature::Multicast)), args, loc));
   }
   return block;
 }

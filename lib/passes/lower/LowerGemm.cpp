@@ -1,5 +1,6 @@
 // Products, as nests of matrix instructions over registers and descriptors.
 #include <algorithm>
+#include <numeric>
 
 #include "common/Product.h"
 #include "lower/Lowering.h"
@@ -49,8 +50,11 @@ std::vector<Expr> Lowering::descriptor(const Region& region, const Indices& elem
 
 Stmt Lowering::pin(const Buffer& fragment, SourceLoc loc) {
   const Buffer& array = registersOf(fragment);
-  int words = static_cast<int>(bytesOf(array->type, staticShape(array)[0]) / 4);
-  return call(isa::pinRegisters(array->type == DType::F32 ? DType::F32 : DType::U32, words), {addressOf(array, {makeInt(0)})}, loc);
+  int64_t words = bytesOf(array->type, staticShape(array)[0]) / 4, atOnce = std::gcd(words, 4);
+  const Instruction& row = isa::pinRegisters(array->type == DType::F32 ? DType::F32 : DType::U32, static_cast<int>(atOnce));
+  return loopOver("r", words / atOnce, LoopKind::Unrolled, loc, [&](const Expr& r) {
+    return Block{call(row, {addressOf(array, {r * (atOnce * 32 / bitsOf(array->type))})}, loc)};
+  });
 }
 
 Block Lowering::lowerWarpgroupGemm(const Gemm& gemm, const Site& site, SourceLoc loc) {
