@@ -178,7 +178,7 @@ class Verifier {
     } catch (const Error& error) {
       std::vector<int64_t> ran;
       for (const Launch::Started& started : launch.started) ran.push_back(started.cluster);
-      runEach(reference, counterparts(launch, ran, reference));
+      if (source_.level == Level::Tile) runEach(reference, counterparts(launch, ran, reference));
       Diagnostic diagnostic = error.diagnostic();
       diagnostic.notes.push_back({kernel.loc, "this was found in the code generated for " + options_.run.target.name});
       throw Error(diagnostic);
@@ -289,7 +289,6 @@ class Verifier {
 
 std::string verify(const Program& source, const Program* lowered, const Arguments& arguments,
                    const VerifyOptions& options, Diagnostics& diagnostics) {
-  // Thread IR has no reference but itself, in lock step.
   Verifier verifier(source, lowered, lowered && lowered->level == Level::Tile, arguments, options);
   verifier.run();
   return verifier.summarise(diagnostics);
