@@ -1,5 +1,7 @@
 tlc_library(Isa
   SOURCES
+    Amd.cpp
+    AmdMatrices.cpp
     Copies.cpp
     Matrices.cpp
     Numbers.cpp

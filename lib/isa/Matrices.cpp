@@ -41,12 +41,6 @@ Layout layoutOfC(int m, int n) {
                      {Thread, std::max(m / 16, 1), 0, 16}}});
 }
 
-Operand fragment(std::string name, Effect effect, DType type, const Layout& layout) {
-  DType word = type == F32 || type == F64 ? type : U32;
-  return registers(std::move(name), effect, static_cast<int>(layout.size(Register)) * bitsOf(type) / bitsOf(word),
-                   word);
-}
-
 const Instruction& mma(int m, int k, DType aType, DType bType, DType cType) {
   std::string size = fmt::format("m{}n8k{}", m, k);
   std::string types = fmt::format("{}.{}.{}", ptxName(cType), ptxName(aType), ptxName(bType));
@@ -175,6 +169,7 @@ std::function<void(Machine&)> warpProduct(const MatrixShape& shape) {
 
 std::vector<const Instruction*> matrixInstructions(const Target& target) {
   std::vector<const Instruction*> rows;
+  if (target.platform == Platform::Hip) return amdMatrixInstructions(target.generation);
   if (target.platform != Platform::Cuda) return rows;
   for (const MmaFamily& family : kMmaFamilies) {
     if (target.generation < family.sinceGeneration) continue;

@@ -26,11 +26,9 @@ std::string moveWords(std::string_view copy, std::string_view move) {
       copy, move);
 }
 
-constexpr std::string_view kHipLane = "int self = __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0));\n";
-
-/// The ballot of this thread's 32 lanes, which may be half of a wave.
+/// The ballot of this thread's 32 lanes, which may be half of a wave. 33 is LLVM's code for "not equal".
 std::string hipBallot(std::string_view predicate) {
-  return fmt::format("(unsigned)(__builtin_amdgcn_ballot_w64({}) >> (self & 32)) & mask", predicate);
+  return fmt::format("(unsigned)(__builtin_amdgcn_uicmp({}, 0, 33) >> (self & 32)) & mask", predicate);
 }
 
 std::array<uint32_t, 4> philoxBlock(uint64_t seed, uint64_t sequence, uint64_t counter) {
@@ -65,6 +63,10 @@ const Instruction& numberedBarrier(bool waits) {
 
 }  // namespace
 
+std::string hipPermute(std::string_view lane) {
+  return moveWords("__builtin_memcpy", fmt::format("__builtin_amdgcn_ds_bpermute(({}) * 4, word)", lane));
+}
+
 const Instruction& shuffle(Shuffle mode, DType type) {
   struct Spelling {
     std::string_view name, cuda, hipSource;
@@ -85,7 +87,7 @@ const Instruction& shuffle(Shuffle mode, DType type) {
             .perThread = true,
             .cuda = bitsOf(type) >= 32 ? "return " + move("value") + ";" : moveWords("memcpy", move("word")),
             .hip = fmt::format("{}int first = self & -width, from = {};\n{}", kHipLane, spelling.hipSource,
-                               moveWords("__builtin_memcpy", "__builtin_amdgcn_ds_bpermute(from * 4, word)")),
+                               hipPermute("from")),
             .execute = eachLane([mode](Machine& m, int lane) {
               int64_t width = m.control(2, lane);
               if (!isPowerOfTwo(width) || width > 32)
@@ -172,6 +174,7 @@ if (threadIdx.x == 0) {
   __threadfence();
 }
 __syncthreads();)",
+            .hip = "__attribute__((device)) void grid_sync() __asm(\"__ockl_grid_sync\");\ngrid_sync();",
             .execute = [](Machine& m) { m.meet(Machine::Party::Grid); }};
   });
 }
@@ -202,8 +205,10 @@ const Instruction& dot4() {
             .result = DType::I32,
             .ptx = "dp4a.s32.s32 ${result}, ${a}, ${b}, ${c};",
             .hip =
-                "unsigned sum = c;\n"
-                "for (int i = 0; i < 32; i += 8) sum += (signed char)(a >> i) * (signed char)(b >> i);\nreturn sum;",
+                "#if defined(__GFX9__)\nreturn __builtin_amdgcn_sdot4(a, b, c, false);\n"
+                "#elif defined(__GFX11__) || defined(__GFX12__)\n"
+                "return __builtin_amdgcn_sudot4(true, a, true, b, c, false);\n#else\nunsigned sum = c;\n"
+                "for (int i = 0; i < 32; i += 8) sum += (signed char)(a >> i) * (signed char)(b >> i);\nreturn sum;\n#endif",
             .execute = eachLane([](Machine& m, int lane) {
               Datum a = m.value(0, lane), b = m.value(1, lane), sum = m.value(2, lane);
               for (int i = 0; i < 32; i += 8) sum.bits += wrap(DType::I8, a.bits >> i) * wrap(DType::I8, b.bits >> i);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "Rows.h"
+#include "tlc/isa/Amd.h"
 #include "tlc/isa/Nvidia.h"
 #include "tlc/isa/Portable.h"
 #include "tlc/support/Diagnostic.h"
@@ -46,7 +47,7 @@ void internEveryRow() {
     row();
   barrierAny();
   for (bool flag : {false, true}) {
-    for (auto row : {asyncArrive, bulkWait, proxyFence, setMaxRegisters}) row(flag);
+    for (auto row : {asyncArrive, bulkWait, proxyFence, setMaxRegisters, countedBarrier}) row(flag);
     for (int matrices : {1, 2, 4}) loadMatrix(matrices, flag), storeMatrix(matrices, flag);
     for (int rank = 1; rank <= 5; ++rank) bulkLoad(rank, flag), bulkLoad(rank, false, true), bulkStore(rank, flag);
   }
@@ -62,6 +63,10 @@ void internEveryRow() {
   }
   packPair(DType::F16), packPair(DType::BF16);
   for (int count = 1; count <= 256; ++count) pinRegisters(DType::U32, count), pinRegisters(DType::F32, count);
+  for (const Target& target : allTargets()) {
+    for (int bytes : {4, 8, 16}) bufferLoad(target, bytes);
+    for (DType type : allDTypes()) swapHalves(target, type);
+  }
   internMatrixRows();
 }
 
@@ -100,6 +105,8 @@ std::string_view ptxName(DType type) {
     case DType::U32: return "u32";
     case DType::F8E4M3: return "e4m3";
     case DType::F8E5M2: return "e5m2";
+    case DType::F8E4M3Fnuz: return "e4m3fnuz";
+    case DType::F8E5M2Fnuz: return "e5m2fnuz";
     case DType::F16: return "f16";
     case DType::BF16: return "bf16";
     case DType::TF32: return "tf32";

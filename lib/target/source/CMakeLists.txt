@@ -7,6 +7,7 @@ tlc_library(DeviceSource
     DeviceSource.cpp
     Expressions.cpp
     Helpers.cpp
+    HipDialect.cpp
     InlinePtx.cpp
     Instructions.cpp
     KernelPrinter.cpp

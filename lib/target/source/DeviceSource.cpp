@@ -7,8 +7,8 @@
 namespace tlc {
 
 std::unique_ptr<source::Dialect> source::makeDialect(const Target& target, Helpers& helpers) {
-  require(target.platform == Platform::Cuda, "the platform has no device source");
-  return makeCudaDialect(target, helpers);
+  require(target.platform != Platform::Cpu, "the platform has no device source");
+  return target.platform == Platform::Cuda ? makeCudaDialect(target, helpers) : makeHipDialect(target, helpers);
 }
 
 std::string printDeviceSource(const Program& program, const Target& target, const DeviceSourceOptions& options) {

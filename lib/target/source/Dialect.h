@@ -72,6 +72,7 @@ class Dialect {
 };
 
 std::unique_ptr<Dialect> makeCudaDialect(const Target& target, Helpers& helpers);
+std::unique_ptr<Dialect> makeHipDialect(const Target& target, Helpers& helpers);
 
 /// The dialect of the target's platform. It defines its functions in `helpers`.
 std::unique_ptr<Dialect> makeDialect(const Target& target, Helpers& helpers);
