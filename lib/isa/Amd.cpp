@@ -53,39 +53,6 @@ const Instruction* swapHalves(const Target& target, DType type) {
   });
 }
 
-const Instruction& countedBarrier(bool waits) {
-  return intern(waits ? "counter.sync" : "counter.arrive", [&]() -> Instruction {
-    // The low half counts threads and the high half phases. One lane arrives for all that are active in its wave, and
-    // the last to arrive starts the next phase. All waves of a block are resident, so the others may spin.
-    std::string body = fmt::format(
-        R"(auto* word = (u32*)(__attribute__((address_space(3))) u32*)(u64)counter;
-{}u64 active = __builtin_amdgcn_uicmp(1, 0, 33);
-u32 count = __builtin_popcountll(active), seen = 0;
-__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
-if (self == __builtin_ctzll(active)) {{
-  seen = __hip_atomic_fetch_add(word, count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
-  if ((seen & 0xffff) + count == (u32)threads)
-    __hip_atomic_fetch_add(word, 0x10000u - threads, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
-}})",
-        kHipLane);
-    if (waits) {
-      body += R"(
-u32 phase = (u32)__builtin_amdgcn_readfirstlane(seen) >> 16;
-while (__hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP) >> 16 == phase)
-  __builtin_amdgcn_s_sleep(1);
-__builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");)";
-    }
-    return {.operands = {shared("counter", Effect::Updates), value("id", DType::I32), value("threads", DType::I32)},
-            .issuer = Issuer::Warp,
-            .synchronises = true,
-            .hip = body,
-            .execute = [waits](Machine& m) {
-              int lane = m.lanes().first();
-              m.numberedBarrier(m.control(1, lane), m.control(2, lane), waits);
-            }};
-  });
-}
-
 bool spansWave(const Instruction& row) { return row.matrix || row.name.starts_with(kWavePrefix); }
 
 }  // namespace tlc::isa

@@ -47,7 +47,7 @@ void internEveryRow() {
     row();
   barrierAny();
   for (bool flag : {false, true}) {
-    for (auto row : {asyncArrive, bulkWait, proxyFence, setMaxRegisters, countedBarrier}) row(flag);
+    for (auto row : {asyncArrive, bulkWait, proxyFence, setMaxRegisters}) row(flag);
     for (int matrices : {1, 2, 4}) loadMatrix(matrices, flag), storeMatrix(matrices, flag);
     for (int rank = 1; rank <= 5; ++rank) bulkLoad(rank, flag), bulkLoad(rank, false, true), bulkStore(rank, flag);
   }

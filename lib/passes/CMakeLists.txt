@@ -33,13 +33,16 @@ tlc_library(Passes
     schedule/StageSmallLoads.cpp
     tile/AssignLayouts.cpp
     tile/AssignSharedLayouts.cpp
+    tile/AvoidBankConflicts.cpp
     tile/ChooseThreads.cpp
     tile/ConvertLayouts.cpp
     tile/ExpandTiles.cpp
     tile/FindThreadRanges.cpp
     tile/FragmentUses.cpp
     tile/InlineIndices.cpp
+    tile/Interleaving.cpp
     tile/NormaliseTiles.cpp
+    tile/OrderRegisters.cpp
     tile/SelectProducts.cpp
     tile/VersionKernel.cpp
   PUBLIC IR Target

@@ -48,6 +48,8 @@ const std::vector<Pass>& gpuPasses() {
       {{"expand-tiles", "write copies and fills as parallel loops"}, expandTiles},
       {{"assign-layouts", "lay out fragments and parallel loops"}, assignLayouts},
       {{"convert-layouts", "pass fragments through shared memory where layouts conflict"}, convertLayouts},
+      {{"order-registers", "walk fragments along memory, where there are no matrix loads"}, orderRegisters},
+      {{"avoid-bank-conflicts", "choose swizzles by counting, where there are no matrix loads"}, avoidBankConflicts},
       {{"lower-to-threads", "write each tile operation as per-thread code"}, lowerToThreads, kTile, kThread},
       {{"vectorize-accesses", "merge adjacent accesses"}, vectorizeAccesses, kThread, kThread},
       {{"pack-shared-memory", "let tiles with disjoint lives share bytes"}, packSharedMemory, kThread, kThread},

@@ -17,9 +17,6 @@ const Instruction* bufferLoad(const Target& target, int bytes);
 /// (value) gives that of the lane 32 away, in a wave of 64.
 const Instruction* swapHalves(const Target& target, DType type);
 
-/// (shared counter, I32 id, I32 threads): a numbered barrier, kept in a U32 that starts as zero and serves no other.
-const Instruction& countedBarrier(bool waits);
-
 /// Whether the row acts on all of `Target::lanes`, rather than on 32 threads at a time.
 bool spansWave(const Instruction& row);
 

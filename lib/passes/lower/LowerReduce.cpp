@@ -5,6 +5,7 @@
 
 #include "lower/Lowering.h"
 #include "tlc/ir/Ops.h"
+#include "tlc/isa/Amd.h"
 #include "tlc/isa/Portable.h"
 #include "tlc/layout/Algebra.h"
 
@@ -13,10 +14,10 @@ namespace {
 
 constexpr int64_t kWarp = 32;
 
-/// The most low threads, up to a warp, that whole digits of power-of-two extents can cover.
-int64_t shuffleLanes(const Layout& layout) {
-  if (layout.firstThread % kWarp != 0 || layout.size(Hardware::Thread) % kWarp != 0) return 1;
-  int64_t lanes = kWarp;
+/// The most low threads, up to the hardware's warp, that whole digits of power-of-two extents can cover.
+int64_t shuffleLanes(const Layout& layout, int64_t lanes) {
+  if (layout.firstThread % lanes != 0 || layout.size(Hardware::Thread) % lanes != 0)
+    return lanes > kWarp ? shuffleLanes(layout, kWarp) : 1;
   while (!splitAt(layout, Hardware::Thread, lanes)) lanes /= 2;
   return lanes;
 }
@@ -26,7 +27,7 @@ int64_t shuffleLanes(const Layout& layout) {
 Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc loc) {
   const Buffer &source = reduce.source.buffer, &result = reduce.destination.buffer;
   DType type = result->type;
-  int64_t lanes = shuffleLanes(layoutOf(source));
+  int64_t lanes = shuffleLanes(layoutOf(source), ctx_.target.lanes);
   Placement placement(*splitAt(layoutOf(source), Hardware::Thread, lanes), source_.thread, site.facts);
   const std::vector<Digit>& digits = placement.layout.digits;
   auto isAlong = [&](size_t position) { return digits[position].axis == reduce.axis && !digits[position].replicates(); };
@@ -58,7 +59,8 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
   if (reduce.absolute && (reduce.op == Op::Max || reduce.op == Op::MaxNan)) near = {{Store{total, makeConst(type, 0)}, loc}};
   append(near, placement.nest(ownTerms, guarded(placement.facts.simplify(real), {takeIn(term)}, loc), loc));
   for (int64_t mask : laneMasks) {
-    Call shuffle = *call(isa::shuffle(isa::Shuffle::Xor, type), {load(total), makeInt(mask), makeInt(kWarp), makeInt(-1)}, loc).as<Call>();
+    Call shuffle = mask == kWarp ? Call{isa::swapHalves(ctx_.target, type), {load(total)}}
+                                 : Call{&isa::shuffle(isa::Shuffle::Xor, type), {load(total), makeInt(mask), makeInt(kWarp), makeConst(DType::U32, 0xFFFFFFFF)}};
     shuffle.result = makeVar("other", type);
     append(near, {{shuffle, loc}, takeIn(shuffle.result)});
   }

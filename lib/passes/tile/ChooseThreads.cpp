@@ -8,12 +8,15 @@
 namespace tlc {
 
 Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel) {
+  constexpr int64_t kShareOfLane = 16;
   if (!kernel.threadsAreFree) return kernel;
   bool multiplies = contains(kernel.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
   int64_t largest = 0;
   for (const Tile& tile : kernel.tiles)
     if (tile.buffer->scope == Scope::Fragment) largest = std::max(largest, product(staticShape(tile.buffer)));
   Kernel result = kernel;
+  // A multiprocessor has four matrix units, each for a warp of its own.
+  if (multiplies && largest >= kShareOfLane * 4 * ctx.target.lanes) result.threads = std::max(result.threads, 4 * ctx.target.lanes);
   while (largest > result.threads * (multiplies ? 128 : 64) && result.threads * 2 <= ctx.target.maxThreads)
     result.threads *= 2;
   result.threads = static_cast<int>(std::clamp<int64_t>(ctx.choice("threads").value_or(result.threads), 1, ctx.target.maxThreads));

@@ -10,6 +10,7 @@
 
 #include "common/Product.h"
 #include "common/Site.h"
+#include "tile/Interleaving.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
 #include "tlc/isa/Nvidia.h"
@@ -24,7 +25,7 @@ bool isShared(const Region& region) { return region.buffer->scope == Scope::Shar
 
 class Selector {
  public:
-  Selector(const PassContext& ctx, Kernel& kernel) : ctx_(ctx), kernel_(kernel) {
+  Selector(const PassContext& ctx, Kernel& kernel) : ctx_(ctx), kernel_(kernel), interleaving_(ctx.target, kernel) {
     for (const Access& access : accessesOf(kernel.body))
       if (access.buffer->base) viewed_.insert(access.buffer->base);
   }
@@ -57,7 +58,9 @@ class Selector {
     }
     Region result = gemm.c;
     Block block;
-    bool detached = claimAccumulator(gemm, site, loc);
+    std::optional<ProductLayouts> layouts;
+    if (gemm.instruction && !warpgroups) layouts = interleaving_.layoutsOf(gemm, site.firstThread);
+    bool detached = claimAccumulator(gemm, layouts, site, loc);
     if (detached) block = guarded(negate(gemm.clear), {copyOf(result, gemm.c, loc)}, loc);
     if (!warpgroups) {
       append(block, guarded(gemm.clear, {{Fill{gemm.c, makeConst(gemm.c.buffer->type, 0)}, loc}}, loc));
@@ -68,17 +71,17 @@ class Selector {
       if (gemm.async) block.push_back(call(isa::wgmmaCommit(), {}, loc));
       gemm.async = false;
     }
-    append(block, warpgroups ? byWarpgroups(gemm, site, loc) : gemm.instruction ? byWarps(gemm, site, loc) : byThreads(gemm, loc));
+    append(block, warpgroups ? byWarpgroups(gemm, site, loc) : gemm.instruction ? byWarps(gemm, *layouts, loc) : byThreads(gemm, loc));
     if (detached) block.push_back(copyOf(gemm.c, result, loc));
     return block;
   }
 
   /// Sets the accumulator's layout. If its type or an earlier layout does not suit, makes another and returns true.
-  bool claimAccumulator(Gemm& gemm, const Site& site, SourceLoc loc) {
+  bool claimAccumulator(Gemm& gemm, const std::optional<ProductLayouts>& layouts, const Site& site, SourceLoc loc) {
     Buffer c = gemm.c.buffer;
     DType type = gemm.instruction ? gemm.instruction->matrix->cType : widened(c->type);
     std::optional<Layout> layout;
-    if (gemm.instruction) layout = Product(gemm).layoutOfC(site.firstThread);
+    if (gemm.instruction) layout = layouts ? layouts->c : Product(gemm).layoutOfC(site.firstThread);
     bool detached = type != c->type || (layout && claimed_.contains(c) && kernel_.findTile(c)->layout != layout);
     if (detached) gemm.c = wholeOf(addTile(kernel_, c->name + "_sum", type, Scope::Fragment, gemm.c.extent, loc));
     if (layout) {
@@ -224,10 +227,11 @@ class Selector {
     return block;
   }
 
-  Block byWarps(const Gemm& gemm, const Site& site, SourceLoc loc) {
+  Block byWarps(const Gemm& gemm, const ProductLayouts& layouts, SourceLoc loc) {
     Product sizes(gemm);
     const MatrixShape& shape = *sizes.shape;
-    return {loopOver("k_step", sizes.kSteps, LoopKind::Unrolled, loc, [&](const Expr& step) {
+    int64_t chunk = shape.k * layouts.depthSteps;
+    return {loopOver("k_step", sizes.kSteps / layouts.depthSteps, LoopKind::Unrolled, loc, [&](const Expr& step) {
       // Garbage in the padding of K would reach every result, so both operands hold zeros there.
       auto padded = [&](const Expr& depth, const Expr& value) {
         return sizes.k % shape.k == 0 ? value : tlc::select(less(depth, sizes.k), value, makeConst(value.type(), 0));
@@ -235,12 +239,12 @@ class Selector {
       Block block;
       Gemm issued = gemm;
       issued.transposeA = issued.transposeB = false;
-      issued.a = operand(gemm.a, shape.aType, {sizes.m, shape.k}, sizes.layoutOfA(site.firstThread, 1), block, loc, [&](const Indices& at) {
-        Expr depth = step * shape.k + at[1];
+      issued.a = operand(gemm.a, shape.aType, {sizes.m, chunk}, layouts.a, block, loc, [&](const Indices& at) {
+        Expr depth = step * chunk + at[1];
         return padded(depth, load(gemm.a.buffer, sizes.elementOfA(at[0], depth)));
       });
-      issued.b = operand(gemm.b, shape.bType, {shape.k, sizes.n}, sizes.layoutOfB(site.firstThread, 1), block, loc, [&](const Indices& at) {
-        Expr depth = step * shape.k + at[0];
+      issued.b = operand(gemm.b, shape.bType, {chunk, sizes.n}, layouts.b, block, loc, [&](const Indices& at) {
+        Expr depth = step * chunk + at[0];
         return padded(depth, load(gemm.b.buffer, sizes.elementOfB(depth, at[1])));
       });
       block.emplace_back(std::move(issued), loc);
@@ -264,6 +268,7 @@ class Selector {
 
   const PassContext& ctx_;
   Kernel& kernel_;
+  Interleaving interleaving_;
   std::unordered_set<Buffer> viewed_, withoutWarpgroups_, claimed_;
 };
 

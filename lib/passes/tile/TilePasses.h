@@ -16,6 +16,8 @@ Kernel assignSharedLayouts(const PassContext& ctx, const Kernel& kernel);
 Kernel expandTiles(const PassContext& ctx, const Kernel& kernel);
 Kernel assignLayouts(const PassContext& ctx, const Kernel& kernel);
 Kernel convertLayouts(const PassContext& ctx, const Kernel& kernel);
+Kernel orderRegisters(const PassContext& ctx, const Kernel& kernel);
+Kernel avoidBankConflicts(const PassContext& ctx, const Kernel& kernel);
 
 /// The swizzled layout for a shared tile whose panels may be up to `widestSpan` bytes wide, if its shape has one.
 std::optional<Layout> swizzledLayout(const Buffer& tile, int64_t widestSpan = 128);
