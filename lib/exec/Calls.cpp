@@ -4,6 +4,7 @@
 
 #include "Cluster.h"
 #include "tlc/ir/Instruction.h"
+#include "tlc/isa/Amd.h"
 #include "tlc/isa/Numbers.h"
 
 namespace tlc::exec {
@@ -168,7 +169,7 @@ void forEachWarp(Cluster& cluster, Lanes lanes, int width, F visit) {
 
 bool runCall(Cluster& cluster, Lanes lanes) {
   const Instruction& row = *cluster.site->stmt->as<Call>()->instruction;
-  int width = row.matrix ? std::max(cluster.launch.options.run.target.lanes, 32) : 32;
+  int width = isa::spansWave(row) ? std::max(cluster.launch.options.run.target.lanes, 32) : 32;
   bool converged = true;
   if (!cluster.lockStep)
     forEachWarp(cluster, lanes, width, [&](Warp& warp) { converged = converged && warp.converged(); });

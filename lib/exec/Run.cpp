@@ -23,7 +23,7 @@ std::vector<LineTraffic> measureTraffic(const Program& program, const Arguments&
     Launch launch(program, *kernel, arguments, memory, launchOptions);
     int64_t index = 0, count = std::min<int64_t>(launch.clusterCount(), launch.code.blocksWait ? INT64_MAX : 1);
     launch.run([&] { return index < count ? std::optional(index++) : std::nullopt; });
-    traffic.endCluster();
+    traffic.endCluster(options.target);
   }
   return traffic.lines();
 }

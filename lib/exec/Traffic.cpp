@@ -3,6 +3,7 @@
 #include <set>
 
 #include "tlc/ir/Instruction.h"
+#include "tlc/target/Banks.h"
 
 namespace tlc::exec {
 namespace {
@@ -16,14 +17,14 @@ void Traffic::note(const Cluster& cluster, int thread, const Place& place, int64
   Scope scope = cluster.code.buffers[place.buffer].scope;
   const auto* call = cluster.site->stmt->as<Call>();
   if (scope == Scope::Local || (call && (call->instruction->asyncProxy || call->instruction->synchronises))) return;
-  std::tuple key{cluster.deferred ? cluster.deferred->issue : cluster.issue, scope == Scope::Global, writes};
+  std::tuple key{cluster.deferred ? cluster.deferred->issue : cluster.issue, scope == Scope::Global, writes, thread / 32};
   if (requests_.size() >= kMostRequests && !requests_.contains(key)) return;
   Request& request = requests_[key];
   request.loc = cluster.site->loc, request.bytes = bytes;
   request.laneAddresses.emplace_back(thread % 32, place.address);
 }
 
-void Traffic::endCluster() {
+void Traffic::endCluster(const Target& target) {
   for (const auto& [key, request] : std::exchange(requests_, {})) {
     LineTraffic& line = lines_[{request.loc ? request.loc.file->path : "", request.loc.line}];
     if (!line.loc) line.loc = request.loc;
@@ -34,12 +35,12 @@ void Traffic::endCluster() {
       line.idealGlobalSectors += ceilDiv(std::ssize(starts) * request.bytes, 32);
       continue;
     }
-    // The banks serve 128 bytes a pass, so wide accesses go in phases of 16 or 8 lanes. Lanes that want one word share
-    // it.
-    std::map<int64_t, std::array<std::set<int64_t>, 32>> phases;
+    // Lanes that want one word share it.
+    bool writes = std::get<2>(key);
+    std::map<int, std::array<std::set<int64_t>, 64>> phases;
     for (auto [lane, address] : request.laneAddresses)
       for (int64_t word = address / 4; word <= (address + request.bytes - 1) / 4; ++word)
-        phases[lane * std::max<int64_t>(request.bytes, 4) / 128][word % 32].insert(word);
+        phases[phaseOf(target, request.bytes, writes, lane)][word % bankCount(target, writes)].insert(word);
     for (const auto& [phase, banks] : phases)
       line.sharedPasses += std::ssize(*std::ranges::max_element(banks, {}, &std::set<int64_t>::size));
     line.idealSharedPasses += std::ssize(phases);

@@ -13,7 +13,7 @@ class Traffic {
  public:
   void note(const Cluster& cluster, int thread, const Place& place, int64_t bytes, bool writes);
   /// Adds up what has been noted of one cluster.
-  void endCluster();
+  void endCluster(const Target& target);
   std::vector<LineTraffic> lines() const;
 
  private:
@@ -23,8 +23,8 @@ class Traffic {
     int64_t bytes = 0;
     std::vector<std::pair<int, int64_t>> laneAddresses;
   };
-  /// By the instruction's issue, whether it is global, and whether it writes.
-  std::map<std::tuple<int64_t, bool, bool>, Request> requests_;
+  /// By the instruction's issue, whether it is global, whether it writes, and the group of 32 threads.
+  std::map<std::tuple<int64_t, bool, bool, int>, Request> requests_;
   std::map<std::pair<std::string, int>, LineTraffic> lines_;
 };
 

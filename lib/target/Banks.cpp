@@ -15,16 +15,22 @@ constexpr std::array kPhasesOf32Banks{0, 1, 2, 3, 1, 0, 3, 2}, kPhasesOf64Banks{
 
 }  // namespace
 
+int bankCount(const Target& target, bool writes) { return target.generation == 0x950 && !writes ? 64 : 32; }
+
+int phaseOf(const Target& target, int64_t bytes, bool writes, int lane) {
+  int banks = bankCount(target, writes);
+  if (target.platform == Platform::Hip && target.generation < 0x1200 && !writes && bytes == 16)
+    return (banks == 64 ? kPhasesOf64Banks : kPhasesOf32Banks)[lane / 4];
+  return static_cast<int>(lane * std::max<int64_t>(bytes, kBankBytes) / kBankBytes / banks);
+}
+
 int bankConflicts(const Target& target, const BankAccess& access) {
-  bool amdRead = target.platform == Platform::Hip && !access.writes;
-  int banks = amdRead && target.generation == 0x950 ? 64 : 32, unit = std::max(access.bytes, kBankBytes);
-  bool scattered = amdRead && access.bytes == 16 && target.generation < 0x1200;
-  int slots = banks * kBankBytes / unit;
+  int unit = std::max(access.bytes, kBankBytes), slots = bankCount(target, access.writes) * kBankBytes / unit;
   // Accesses are aligned, so two either share all their banks or none.
   std::vector<std::array<int64_t, 3>> wanted;
   for (int lane = 0; lane < kWarp; ++lane) {
     if (access.addresses[lane] < 0) continue;
-    int phase = scattered ? (banks == 64 ? kPhasesOf64Banks : kPhasesOf32Banks)[lane / 4] : lane / slots;
+    int phase = phaseOf(target, access.bytes, access.writes, lane);
     wanted.push_back({phase, access.addresses[lane] / unit % slots, access.addresses[lane] / unit});
   }
   std::ranges::sort(wanted);

@@ -7,6 +7,11 @@
 
 namespace tlc {
 
+/// Shared memory has this many banks of four bytes.
+int bankCount(const Target& target, bool writes);
+/// Of 32 lanes that each access `bytes`, those of one phase are served together.
+int phaseOf(const Target& target, int64_t bytes, bool writes, int lane);
+
 /// What 32 consecutive threads ask of shared memory in one instruction.
 struct BankAccess {
   /// The byte address of each lane; negative where the lane takes no part.

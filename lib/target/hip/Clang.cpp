@@ -1,6 +1,8 @@
 // Assembles HIP with ROCm's own clang, or else with any clang and ROCm's device libraries.
 #include <llvm/ADT/StringExtras.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "tlc/support/Diagnostic.h"
@@ -13,6 +15,7 @@ namespace tlc {
 namespace {
 
 constexpr int kNewestLlvm = 22, kOldestLlvm = 18;
+constexpr std::array kLibraryMarks{"__ocml_", "__ockl_", "printf(\""};
 
 std::vector<std::string> rocmRoots() {
   std::vector<std::string> roots;
@@ -55,12 +58,9 @@ class Clang : public Assembler {
   std::string identity() const override { return identity_; }
 
   Assembly assemble(const std::string& source, const Target& target) const override {
-    bool needsLibraries = source.find("__ocml_") != std::string::npos || source.find("__ockl_") != std::string::npos;
-    if (needsLibraries && libraries_.empty()) {
-      fail({}, "assembler",
-           "this kernel needs ROCm's device libraries (ocml.bc): install ROCm 6 or later, or rocm-device-libs, and set "
-           "ROCM_PATH or HIP_DEVICE_LIB_PATH");
-    }
+    // The source may name the libraries for older compilers alone, so it is tried without them if they are missing.
+    bool namesLibraries = std::ranges::any_of(kLibraryMarks, [&](auto mark) { return source.find(mark) != std::string::npos; });
+    bool needsLibraries = namesLibraries && !libraries_.empty();
     Scratch scratch;
     // Code object 5 loads on ROCm 5.3 and later. With no unit id the image does not depend on the folder.
     std::vector<std::string> command{path_, "-x", "hip", "-O3", "-std=c++17", "--cuda-device-only"};
@@ -73,7 +73,15 @@ class Clang : public Assembler {
     }
     command.insert(command.end(), options_.flags.begin(), options_.flags.end());
     command.insert(command.end(), {scratch.write("kernel.hip", source), "-o", scratch.path("image.hsaco")});
-    std::string log = runProgram(command);
+    std::string log;
+    try {
+      log = runProgram(command);
+    } catch (const Error& error) {
+      if (!namesLibraries || needsLibraries || !llvm::StringRef(error.what()).contains("__oc")) throw;
+      fail({}, "assembler",
+           "this kernel needs ROCm's device libraries (ocml.bc): install ROCm 6 or later, or rocm-device-libs, and set "
+           "ROCM_PATH or HIP_DEVICE_LIB_PATH");
+    }
     return {.image = readFile(scratch.path("image.hsaco")), .log = log};
   }
 

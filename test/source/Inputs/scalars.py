@@ -2,7 +2,7 @@
 
     scalars.py TLC WORK_FOLDER host|device|compile TARGET [GROUP...]
 
-`host` builds the device source for this machine, with host.h standing in for CUDA, and runs its threads one by one.
+`host` builds the device source for this machine, with host.h or hip.h standing in for the GPU, and runs its threads one by one.
 """
 
 import array
@@ -157,12 +157,13 @@ def host_statement(match):
 
 
 def run_on_host(tlc, target, path, program, inputs):
-    source = subprocess.check_output([*tlc, path, "-t", target, "--emit", "cu"], text=True)
+    stage, header = ("hip", "hip.h") if target.startswith("gfx") else ("cu", "host.h")
+    source = subprocess.check_output([*tlc, path, "-t", target, "--emit", stage], text=True)
     source = source[source.index("#ifndef TLC_DEVICE") : source.index("\n}\n", source.index("scalars_kernel(")) + 3]
     source = re.sub(r'asm(?: volatile)?\("(.*?)"\s+:.*?\);', host_statement, source, flags=re.S)
     tensors = "".join(f", Scratch{{new char[{8 * COUNT}]}}" for _ in program.tensors)
     path.with_suffix(".cpp").write_text(
-        f"""#include "host.h"\n{source}
+        f"""#include "{header}"\n{source}
         int main() {{
           static u64 x[{len(inputs)}], y[{len(program.cases) * COUNT}];
           if (fread(x, sizeof x, 1, stdin) != 1) return 1;
@@ -217,7 +218,8 @@ def main(tlc, folder, where, target, *groups):
         path = Path(folder).resolve() / f"{group.__name__}.tlir"
         path.write_text(program.text())
         if where == "compile":
-            subprocess.check_call([*command, path, "-t", target, "-o", path.with_suffix(".cubin")])
+            image = path.with_suffix(".hsaco" if target.startswith("gfx") else ".cubin")
+            subprocess.check_call([*command, path, "-t", target, "-o", image])
             continue
         if where == "host":
             actual = run_on_host(command, target, path, program, inputs)
