@@ -1,0 +1,46 @@
+# The modules that compile-time Python can import are written in it, and carried in the binary.
+set(modules "")
+foreach(module abc builtins collections copy dataclasses enum functools itertools math operator os sys tilelang
+               tilelang.language torch types typing)
+  set(path ${CMAKE_CURRENT_SOURCE_DIR}/library/${module}.tl)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  string(APPEND modules "  if (name == \"${module}\") return R\"python(${text})python\";\n")
+endforeach()
+configure_file(Library.cpp.in Library.cpp @ONLY)
+
+tlc_library(Elaborate
+  SOURCES
+    Builder.cpp
+    Calls.cpp
+    Classes.cpp
+    Containers.cpp
+    ControlBuiltins.cpp
+    Elaborate.cpp
+    Expressions.cpp
+    Format.cpp
+    HardwareBuiltins.cpp
+    Imports.cpp
+    Interpreter.cpp
+    Layouts.cpp
+    MemoryBuiltins.cpp
+    Methods.cpp
+    Module.cpp
+    Operators.cpp
+    Patterns.cpp
+    Pinning.cpp
+    Programs.cpp
+    PythonBuiltins.cpp
+    ScalarBuiltins.cpp
+    Scalars.cpp
+    Staging.cpp
+    Statements.cpp
+    Tensors.cpp
+    ThreadBuiltins.cpp
+    TileBuiltins.cpp
+    Value.cpp
+    Widening.cpp
+    ${CMAKE_CURRENT_BINARY_DIR}/Library.cpp
+  PUBLIC IR Target
+  PRIVATE Analysis Isa Syntax)
+target_include_directories(tlcElaborate PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,0 +1,234 @@
+#include "Module.h"
+
+#include <algorithm>
+
+#include "Builder.h"
+
+namespace tlc::python {
+namespace {
+
+bool isRootedAt(const Node& node, const std::string& name) {
+  if (node.is(Syntax::Subscript) || node.is(Syntax::Attribute)) return isRootedAt(node[0], name);
+  return node.is(Syntax::Name) && node.text == name;
+}
+
+/// Whether running the statement may change the object that `name` holds, by its own syntax.
+bool changes(const Node& statement, const std::string& name) {
+  bool found = false;
+  walk(statement, [&](const Node& node) {
+    auto isPart = [&](const Node* target) { return !target->is(Syntax::Name) && isRootedAt(*target, name); };
+    if (node.is(Syntax::Assign)) found |= std::any_of(node.children.begin() + 1, node.children.end(), isPart);
+    if (node.is(Syntax::Update) || node.is(Syntax::Delete)) found |= isPart(&node[0]);
+    if (node.is(Syntax::Expression) && node[0].is(Syntax::Call)) found |= isPart(&node[0][0]);
+    return &node == &statement || !node.is(Syntax::Def) || statement.is(Syntax::Block);
+  });
+  return found;
+}
+
+std::vector<std::span<const Native>> tablesOf(const std::string& module) {
+  if (module == "math") return {mathBuiltins()};
+  if (module == "tilelang") return {packageBuiltins()};
+  if (module != "tilelang.language") return {};
+  return {controlBuiltins(), memoryBuiltins(),    tileBuiltins(),    scalarBuiltins(),
+          threadBuiltins(),  decoratorBuiltins(), hardwareBuiltins()};
+}
+
+}  // namespace
+
+void forEachTarget(const Node& target, FunctionRef<void(const std::string&)> visit) {
+  if (target.is(Syntax::Name)) return visit(target.text);
+  if (target.is(Syntax::Tuple) || target.is(Syntax::List) || target.is(Syntax::Starred))
+    for (const Node* item : target.children) forEachTarget(*item, visit);
+}
+
+void forEachBoundName(const Node& statement, FunctionRef<void(const std::string&)> visit) {
+  walk(statement, [&](const Node& node) {
+    switch (node.kind) {
+      case Syntax::Def:
+      case Syntax::Class: visit(node.text); return false;
+      case Syntax::Lambda: return false;
+      case Syntax::Alias: visit(node.optional(0) ? node[0].text : node.text.substr(0, node.text.find('.'))); break;
+      case Syntax::Assign:
+        for (size_t i = 1; i < node.children.size(); ++i) forEachTarget(node[i], visit);
+        break;
+      case Syntax::Item:
+        if (node.optional(1)) forEachTarget(node[1], visit);
+        break;
+      case Syntax::Annotate:
+      case Syntax::Update:
+      case Syntax::For:
+      case Syntax::Walrus:
+      case Syntax::TypeAlias: forEachTarget(node[0], visit); break;
+      default: break;
+    }
+    return true;
+  });
+}
+
+Module::Module(std::string name, std::string folder, const Node* root, bool isLibrary)
+    : name(std::move(name)), folder(std::move(folder)), root(root), isLibrary(isLibrary) {
+  if (root) addUnits(*root, std::nullopt, true);
+}
+
+void Module::addUnits(const Node& block, std::optional<size_t> guard, bool arm) {
+  for (const Node* node : block.children) {
+    size_t index = units_.size();
+    units_.push_back({node, guard, arm});
+    forEachBoundName(node->is(Syntax::If) ? (*node)[0] : *node, [&](const std::string& bound) {
+      std::vector<size_t>& list = bound == "*" ? stars_ : binders_[bound];
+      if (list.empty() || list.back() != index) list.push_back(index);
+    });
+    if (!node->is(Syntax::If)) continue;
+    addUnits((*node)[1], index, true);
+    if (node->optional(2)) addUnits((*node)[2], index, false);
+  }
+}
+
+bool Module::isReached(Interpreter& in, size_t unit) {
+  auto guard = units_[unit].guard;
+  if (!guard) return true;
+  Interpreter::Depth depth(in);
+  if (!isReached(in, *guard)) return false;
+  run(in, *guard);
+  return units_[*guard].holds == units_[unit].arm;
+}
+
+void Module::run(Interpreter& in, size_t index) {
+  Unit& unit = units_[index];
+  if (unit.state != Unit::State::Waiting) return;
+  unit.names = in.make<Environment>(nullptr);
+  Frame frame{.module = this, .names = unit.names, .transparent = true};
+  Interpreter::Enter enter(in, frame);
+  Restore builder(in.builder, static_cast<Builder*>(nullptr));
+  Restore running(running_, std::optional(index));
+  {
+    Restore state(unit.state, Unit::State::Running);
+    if (unit.node->is(Syntax::If))
+      unit.holds = truth(in, in.evaluate((*unit.node)[0]));
+    else
+      in.execute(*unit.node);
+  }
+  unit.state = Unit::State::Done;
+}
+
+std::optional<Value> Module::fromStar(Interpreter& in, size_t unit, const std::string& name) {
+  if (name[0] == '_' || units_[unit].state == Unit::State::Running) return std::nullopt;
+  Restore state(units_[unit].state, Unit::State::Running);
+  std::optional<Value> result;
+  walk(*units_[unit].node, [&](const Node& node) {
+    if (!node.is(Syntax::ImportFrom) || node[0].text != "*" || result) return true;
+    Value source = importModule(in, *this, node.text);
+    auto* missing = source.as<Unavailable>();
+    if (Module* module = missing ? missing->library : source.as<Module>()) result = module->exported(in, name);
+    return false;
+  });
+  return result;
+}
+
+/// Runs the statements that fill a container or set up an object, directly or through a function of this module that
+/// they call or are decorated with.
+void Module::runMutations(Interpreter& in, const std::string& name, size_t from, size_t to) {
+  auto calleeChanges = [&](const Node& use) {
+    const Node& callee = use.is(Syntax::Call) ? use[0] : use;
+    auto found = callee.is(Syntax::Name) ? binders_.find(callee.text) : binders_.end();
+    const Node* definition = found == binders_.end() ? nullptr : units_[found->second.back()].node;
+    return definition && definition->is(Syntax::Def) && changes((*definition)[2], name);
+  };
+  for (size_t& next = mutated_[name]; (next = std::max(next, from)) < to;) {
+    size_t index = next++;
+    const Node& node = *units_[index].node;
+    bool decorated = node.is(Syntax::Def) || node.is(Syntax::Class);
+    bool mutates =
+        decorated
+            ? std::ranges::any_of(node[0].children, [&](const Node* use) { return calleeChanges(*use); })
+            : !node.is(Syntax::If) && (changes(node, name) || (node.is(Syntax::Expression) && calleeChanges(node[0])));
+    if (mutates && isReached(in, index)) run(in, index);
+  }
+}
+
+std::optional<Value> Module::global(Interpreter& in, const std::string& name) {
+  if (isLibrary && !root) addUnits(*(root = in.parseText(librarySource(this->name))), std::nullopt, true);
+  if (auto found = overrides.find(name); found != overrides.end()) {
+    // While its value is computed, the name means what the statements say.
+    auto compute = std::move(overrides.extract(found).mapped());
+    Value value = compute();
+    setGlobal(name, value);
+    return value;
+  }
+  if (running_)
+    if (Variable* variable = units_[*running_].names->find(name)) return variable->value;
+  size_t end = running_.value_or(units_.size());
+  std::vector<size_t> candidates = stars_;
+  if (auto found = binders_.find(name); found != binders_.end())
+    candidates.insert(candidates.end(), found->second.begin(), found->second.end());
+  std::ranges::sort(candidates, std::greater());
+  for (size_t index : candidates) {
+    if (index >= end || !isReached(in, index)) continue;
+    if (std::ranges::count(stars_, index) > 0) {
+      if (auto value = fromStar(in, index, name)) return value;
+      if (units_[index].node->is(Syntax::ImportFrom)) continue;
+    }
+    run(in, index);
+    Variable* variable = units_[index].names->find(name);
+    if (!variable) continue;
+    if (auto* deferred = variable->value.as<Deferred>()) variable->value = deferred->compute();
+    Value value = variable->value;
+    auto* list = value.as<Sequence>();
+    if (!isLibrary && ((list && list->isList()) || value.as<Dict>() || value.as<Instance>() || value.as<Class>()))
+      runMutations(in, name, index + 1, end);
+    return value;
+  }
+  if (name == "__name__") return in.string(this->name);
+  if (name == "__file__" && root) return in.string(root->loc.file->path);
+  return std::nullopt;
+}
+
+void Module::setGlobal(const std::string& name, const Value& value) {
+  overrides[name] = [value] { return value; };
+}
+
+std::optional<Value> Module::attribute(Interpreter& in, const std::string& name) {
+  if (auto value = exported(in, name)) return value;
+  if (auto fallback = isLibrary ? global(in, "__getattr__") : std::nullopt)
+    return in.call(*fallback, Values{in.string(name)});
+  Value inner = isPackage ? importModule(in, *this, "." + name) : Value();
+  return inner.as<Module>() ? std::optional(inner) : std::nullopt;
+}
+
+std::optional<Value> Module::exported(Interpreter& in, const std::string& name) {
+  if (!isLibrary) return global(in, name);
+  bool isLanguage = this->name == "tilelang.language";
+  for (std::span<const Native> table : tablesOf(this->name))
+    if (auto value = in.builtin(table, name, isLanguage)) return value;
+  if (auto type = parseType(name); type && (isLanguage || this->name == "torch")) return in.type(*type);
+  if (this->name == "builtins")
+    if (auto value = in.builtin(pythonBuiltins(), name, false)) return value;
+  Restore position(running_, std::optional<size_t>());
+  return global(in, name);
+}
+
+std::vector<std::string> Module::attributeNames() const {
+  std::vector<std::string> names;
+  for (const auto& entry : binders_) names.push_back(entry.first);
+  for (std::span<const Native> table : tablesOf(name))
+    for (const Native& row : table)
+      for (std::string& word : splitWords(row.names)) names.push_back(std::move(word));
+  if (name == "tilelang.language")
+    for (DType type : allDTypes()) names.emplace_back(nameOf(type));
+  std::erase_if(names, [&](const std::string& each) { return isLibrary && each[0] == '_'; });
+  return names;
+}
+
+std::vector<const Node*> Module::definitions(Interpreter& in) {
+  std::vector<const Node*> nodes;
+  for (size_t i = 0; i < units_.size(); ++i) {
+    try {
+      if (units_[i].node->is(Syntax::Def) && isReached(in, i)) nodes.push_back(units_[i].node);
+    } catch (const Error& error) {
+      if (error.diagnostic().kind != "unavailable") throw;
+    }
+  }
+  return nodes;
+}
+
+}  // namespace tlc::python

@@ -1,0 +1,3 @@
+class ABC: pass
+ABCMeta = type
+def abstractmethod(function): return function

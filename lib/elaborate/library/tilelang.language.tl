@@ -1,0 +1,215 @@
+# The part of `T` that is written in terms of the rest, which is in the tables of the *Builtins.cpp files.
+# `_buffer_scope` is the method `scope` of a buffer, and so on.
+import tilelang.language as T
+
+fp8 = dtypes = extra = ir = op = T
+Ref = Var = _inert("Ref")
+
+class GemmWarpPolicy:
+    Square, FullRow, FullCol = 0, 1, 2
+
+class PrimExpr:
+    def __class_instancecheck__(cls, value): return _is_run_time(value)
+
+def _hint(*args, **keywords): pass
+annotate_l2_hit_ratio = no_set_max_nreg = disable_warp_group_reg_alloc = func_attr = evaluate = _hint
+annotate_producer_reg_dealloc = annotate_consumer_reg_alloc = warpgroup_fence_operand = reads = writes = _hint
+PartialFragment = _inert("PartialFragment")
+block = sblock = _inert("block")
+
+def _buffer_scope(self): return self._scope
+def _buffer_access_ptr(self, access_mask="r", offset=0, **ignored): return T.access_ptr(self, offset=offset)
+def _dtype_as_torch(self): return self
+def _dtype_with_lanes(self, lanes): return T.dtype(f"{self.split('x')[0]}x{lanes}")
+def _dtype_is_float4(self): return self.startswith("float4")
+_dtype_is_float4_e2m1fn = _dtype_is_float4
+
+def determine_fp8_type(fp8_format="e4m3"):
+    if fp8_format not in ("e4m3", "e5m2"): raise ValueError(f"an 8-bit format is 'e4m3' or 'e5m2', not {fp8_format!r}")
+    unsigned_zero = _target("platform") == "hip" and _target("name") != "gfx950"
+    return T.dtype(f"float8_{fp8_format}" + ("fnuz" if unsigned_zero else ""))
+determine_torch_fp8_type = determine_fp8_type
+
+def clamp(dst, min_val, max_val): return T.min(T.max(dst, min_val), max_val)
+def likely(cond): return cond
+def ieee_frcp(x, rounding_mode="rn"): return T.ieee_fdiv(T.cast(1, x.dtype), x, rounding_mode)
+def ieee_frsqrt(x): return T.cast(1 / T.sqrt(T.float64(x)), x.dtype)
+def Broadcast(value, lanes): return T._vector([value] * int(lanes))
+def Ramp(base, stride, lanes): return T._vector([base + stride * lane for lane in range(lanes)])
+
+def Shuffle(vectors, indices):
+    joined = T._vector(vectors)
+    return T._vector([joined[index] for index in indices])
+
+def index_to_coordinates(index, shape):
+    coordinates = []
+    for extent in reversed(shape):
+        coordinates.insert(0, index % extent)
+        index = index // extent
+    return coordinates
+
+def reduce(buffer, out, reduce_type, dim, clear, **options):
+    getattr(T, "reduce_" + reduce_type)(buffer, out, dim, clear, **options)
+
+def finalize_reducer(reducer, dst=None, batch=1, annotations=None):
+    if dst is not None: T.copy(reducer, dst)
+
+@T.macro
+def im2col(img, col, nhw_step, c_step, kernel, stride, dilation, pad, eviction_policy=None, annotations=None):
+    images, height, width, channels = img.shape
+    out_height = (height + 2 * pad - dilation * (kernel - 1) - 1) // stride + 1
+    out_width = (width + 2 * pad - dilation * (kernel - 1) - 1) // stride + 1
+    rows, columns = col.shape[-2], col.shape[-1]
+    for i, j in T.Parallel(rows, columns):
+        pixel = nhw_step * rows + i
+        tap = c_step * columns + j
+        h = pixel // out_width % out_height * stride + tap // channels // kernel * dilation - pad
+        w = pixel % out_width * stride + tap // channels % kernel * dilation - pad
+        # A tap past the kernel's last reads a row outside the image.
+        row = T.if_then_else(tap < kernel * kernel * channels, h, height)
+        col[i, j] = img[pixel // (out_height * out_width), row, w, tap % channels]
+c2d_im2col = im2col
+
+class PersistentTileScheduler:
+    def __init__(self, num_m_tiles, num_n_tiles, num_workers=None, swizzle_size=1, column_major=True, cluster_size=1,
+                 stateful=True, name=None):
+        self.num_workers = _target("processors") // cluster_size if num_workers is None else num_workers
+        self.swizzle_size, self.column_major, self.cluster_size = swizzle_size, column_major, cluster_size
+        self.rows, self.columns = T.ceildiv(num_m_tiles, cluster_size), num_n_tiles
+        if stateful:
+            tile = T.alloc_var(T.int32)
+            turn = T.alloc_var(T.int32)
+            self.tile, self.turn = tile, turn
+
+    linear_idx = property(lambda self: self.tile[0])
+    current_iter = property(lambda self: self.turn[0])
+    m_idx = property(lambda self: self.coord(self.tile[0])[0])
+    n_idx = property(lambda self: self.coord(self.tile[0])[1])
+
+    def init(self, worker_id): self.tile[0], self.turn[0] = worker_id, 0
+    def next_tile(self): self.tile[0], self.turn[0] = self.tile[0] + self.num_workers, self.turn[0] + 1
+    def valid(self): return self.tile[0] < self.rows * self.columns
+
+    def coord(self, tile_id):
+        # Tiles go along one axis in bands, each `swizzle_size` wide but for the last.
+        length, breadth = (self.rows, self.columns) if self.column_major else (self.columns, self.rows)
+        band, within = divmod(tile_id, length * self.swizzle_size)
+        start = band * self.swizzle_size
+        width = self.swizzle_size
+        if _is_run_time(breadth) or breadth % width: width = T.clamp(breadth - start, 1, width)
+        along, across = within // width, start + within % width
+        return (along, across) if self.column_major else (across, along)
+
+def get_lane_idx(warp_size=None): return T._thread() % (warp_size or 32)
+def get_warp_idx(warp_size=None): return T._thread() // (warp_size or 32)
+def get_warp_group_idx(warp_size=None, warps_per_group=None): return get_warp_idx(warp_size) // (warps_per_group or 4)
+def shuffle_elect(thread_extent): return T._thread() % (thread_extent or T._threads()) == 0
+get_warp_idx_sync = get_warp_idx
+
+def get_cluster_id(dim=0): return T.get_block_binding(dim) // T.get_cluster_dims()[dim]
+def get_cluster_extent(dim=0): return T.ceildiv(T.get_block_extent(dim), T.get_cluster_dims()[dim])
+def get_cluster_ids(): return [get_cluster_id(dim) for dim in range(len(T.get_block_bindings()))]
+def get_cluster_extents(): return [get_cluster_extent(dim) for dim in range(len(T.get_block_bindings()))]
+
+def get_cluster_size():
+    x, y, z = T.get_cluster_dims()
+    return x * y * z
+
+def inc_max_nreg(reg_count): T.set_max_nreg(reg_count, True)
+def dec_max_nreg(reg_count): T.set_max_nreg(reg_count, False)
+def syncthreads_and(predicate): return 1 - T.syncthreads_or(not predicate)
+
+def tvm_warp_shuffle(mask, value, lane, width, warp_size): return T.shfl_sync(value, lane, width, mask)
+def tvm_warp_shuffle_up(mask, value, offset, width, warp_size): return T.shfl_up(value, offset, width, mask)
+def tvm_warp_shuffle_down(mask, value, offset, width, warp_size): return T.shfl_down(value, offset, width, mask)
+def tvm_storage_sync(scope): T.sync_threads()
+
+@T.macro
+def _butterfly(combine, value, stride=1, count=32):
+    for level in list(range(count.bit_length() - 1)):
+        value = combine(value, T.shfl_xor(value, stride * count >> level + 1))
+    return value
+
+def warp_reduce_sum(value): return _butterfly(lambda a, b: a + b, value)
+def warp_reduce_max(value): return _butterfly(T.max, value)
+def warp_reduce_min(value): return _butterfly(T.min, value)
+def warp_reduce_bitand(value): return _butterfly(T.bitwise_and, value)
+def warp_reduce_bitor(value): return _butterfly(T.bitwise_or, value)
+
+class comm_reducer:
+    def __init__(self, combiner, identity): self.combine, self.identity = combiner, identity[0]
+
+@T.macro
+def _across_threads(combine, value, stride, count):
+    if 32 % (stride * count) == 0 and T._threads() % 32 == 0:
+        return _butterfly(combine, value, stride, count)
+    partial = T.alloc_shared(T._threads(), value.dtype)
+    thread = T._thread()
+    partial[thread] = value
+    first = thread - thread // stride % count * stride
+    total = T.alloc_var(value.dtype, partial[first])
+    for other in range(1, count):
+        total = combine(total, partial[first + other * stride])
+    return total
+
+def tvm_thread_allreduce(size, value, condition, destination, *indices, dtype=None):
+    reducers = [each for each in T._attributes() if isinstance(each, comm_reducer)]
+    if int(size) != 1 or not reducers:
+        _error("unsupported", "T.tvm_thread_allreduce reduces one value, inside 'with T.attr(T.comm_reducer(...), ...)'")
+    value = T.if_then_else(condition, value, T.cast(reducers[-1].identity, value.dtype))
+    for each in indices:
+        if _is_run_time(each) and not any([(each,) == (index,) for index in T.get_thread_bindings()]):
+            _error("unsupported", "T.tvm_thread_allreduce reduces over the thread indices themselves")
+    stride = 1
+    for index, count in zip(T.get_thread_bindings(), T.get_thread_extents()):
+        if count > 1 and any([_is_run_time(each) and (each,) == (index,) for each in indices]):
+            value = _across_threads(reducers[-1].combine, value, stride, count)
+        stride *= count
+    T._store(destination, value)
+
+def _generator():
+    return [T._thread_state("rng_" + name, T.uint64) for name in ("seed", "sequence", "position")]
+
+def rng_init(seed, seq=None, off=0, generator="curandStatePhilox4_32_10_t"):
+    if "Philox" not in generator: _error("unsupported", f"the generator '{generator}' is not supported; Philox is")
+    if seq is None:
+        seq = 0
+        for block, extent in reversed(list(zip(T.get_block_bindings(), T.get_block_extents()))):
+            seq = seq * extent + T.int64(block)
+        seq = seq * T._threads() + (0 if _target("platform") == "cpu" else T._thread())
+    for state, value in zip(_generator(), (seed, seq, off)): state[0] = value
+
+@T.macro
+def rng_rand():
+    seed, sequence, position = _generator()
+    bits = T._philox(seed[0], sequence[0], position[0] >> 2, position[0] & 3)
+    position[0] += 1
+    return bits
+
+@T.macro
+def rng_rand_float(bit=32, dist="uniform"):
+    if bit not in (32, 64) or dist not in ("uniform", "normal"):
+        raise ValueError("T.rng_rand_float takes 32 or 64 bits, and 'uniform' or 'normal'")
+    real = T.dtype(f"float{bit}")
+    uniform = real(rng_rand()) * real(2.0**-32) + real(2.0**-33)
+    if dist == "uniform": return uniform
+    angle = real(rng_rand()) * real(6.283185307179586 * 2.0**-32)
+    return T.sqrt(-2 * T.log(uniform)) * T.sin(angle)
+
+@T.macro
+def print(obj=None, msg="", **ignored):
+    label = f"{msg} " if msg else ""
+    if obj is None or isinstance(obj, str):
+        T._print(label + (obj or ""))
+    elif not isinstance(obj, T.Buffer):
+        T._print(label, obj)
+    elif obj.scope() == "local":
+        for at in T.grid(*obj.shape):
+            _print_element(label, obj, at)
+    else:
+        for at in T.Parallel(*obj.shape):
+            _print_element(label, obj, at)
+
+def _print_element(label, buffer, at):
+    parts = [part for index in (at if isinstance(at, list) else [at]) for part in (", ", index)]
+    T._print(f"{label}{buffer.name}[", *parts[1:], "] = ", buffer[at])
