@@ -17,7 +17,8 @@ void Traffic::note(const Cluster& cluster, int thread, const Place& place, int64
   Scope scope = cluster.code.buffers[place.buffer].scope;
   const auto* call = cluster.site->stmt->as<Call>();
   if (scope == Scope::Local || (call && (call->instruction->asyncProxy || call->instruction->synchronises))) return;
-  std::tuple key{cluster.deferred ? cluster.deferred->issue : cluster.issue, scope == Scope::Global, writes, thread / 32};
+  std::tuple key{cluster.deferred ? cluster.deferred->issue : cluster.issue, scope == Scope::Global, writes,
+                 thread / 32};
   if (requests_.size() >= kMostRequests && !requests_.contains(key)) return;
   Request& request = requests_[key];
   request.loc = cluster.site->loc, request.bytes = bytes;

@@ -80,25 +80,40 @@ std::string hipBody(const Family& family, const MatrixShape& shape) {
                        bytes == size ? "" : fmt::format(" __attribute__((ext_vector_type({})))", bytes / size));
   };
   auto format = [](DType type) { return type == F8E4M3 || type == F8E4M3Fnuz ? "fp8" : "bf8"; };
-  std::string args = family.unit == Mfma  ? "y, x, sum, 0, 0, 0"
-                     : shape.cType == I32 ? fmt::format("{}, y, {}, x, sum, false", isSigned(shape.bType), isSigned(shape.aType))
-                                          : "y, x, sum";
+  std::string args = family.unit == Mfma ? "y, x, sum, 0, 0, 0"
+                     : shape.cType == I32
+                         ? fmt::format("{}, y, {}, x, sum, false", isSigned(shape.bType), isSigned(shape.aType))
+                         : "y, x, sum";
   return vectorOf("Operand", family.element, bytesPerLane(shape.aType, *shape.a)) +
-         vectorOf("Sum", shape.cType == I32 ? "int" : shape.cType == F32 ? "float" : "double", bytesPerLane(shape.cType, shape.c)) +
+         vectorOf("Sum",
+                  shape.cType == I32   ? "int"
+                  : shape.cType == F32 ? "float"
+                                       : "double",
+                  bytesPerLane(shape.cType, shape.c)) +
          fmt::format(
              "Operand x, y;\nSum sum;\n"
-             "__builtin_memcpy(&x, a, sizeof x), __builtin_memcpy(&y, b, sizeof y), __builtin_memcpy(&sum, c, sizeof sum);\n"
+             "__builtin_memcpy(&x, a, sizeof x), __builtin_memcpy(&y, b, sizeof y), __builtin_memcpy(&sum, c, sizeof "
+             "sum);\n"
              "sum = __builtin_amdgcn_{}({});\n__builtin_memcpy(c, &sum, sizeof sum);",
              fmt::format(fmt::runtime(family.builtin), format(shape.bType), format(shape.aType)), args);
 }
 
 const Instruction& row(const Family& family, DType aType, DType bType) {
   std::string_view unit = family.unit == Mfma ? "mfma" : family.unit == Wmma11 ? "wmma11" : "wmma12";
-  std::string name = fmt::format("{}.m16n16k{}.{}.{}.{}", unit, family.k, ptxName(family.cType), ptxName(aType), ptxName(bType));
+  std::string name =
+      fmt::format("{}.m16n16k{}.{}.{}.{}", unit, family.k, ptxName(family.cType), ptxName(aType), ptxName(bType));
   return intern(name, [&]() -> Instruction {
-    MatrixShape shape{kSide, kSide, family.k, aType, bType, family.cType, operandLayout(family, 1), operandLayout(family, 0), resultLayout(family)};
-    return {.operands = {fragment("c", Effect::Updates, shape.cType, shape.c), fragment("a", Effect::Reads, aType, *shape.a),
-                         fragment("b", Effect::Reads, bType, *shape.b)},
+    MatrixShape shape{kSide,
+                      kSide,
+                      family.k,
+                      aType,
+                      bType,
+                      family.cType,
+                      operandLayout(family, 1),
+                      operandLayout(family, 0),
+                      resultLayout(family)};
+    return {.operands = {fragment("c", Effect::Updates, shape.cType, shape.c),
+                         fragment("a", Effect::Reads, aType, *shape.a), fragment("b", Effect::Reads, bType, *shape.b)},
             .issuer = Issuer::Warp,
             .matrix = shape,
             .hip = hipBody(family, shape),

@@ -208,7 +208,8 @@ const Instruction& dot4() {
                 "#if defined(__GFX9__)\nreturn __builtin_amdgcn_sdot4(a, b, c, false);\n"
                 "#elif defined(__GFX11__) || defined(__GFX12__)\n"
                 "return __builtin_amdgcn_sudot4(true, a, true, b, c, false);\n#else\nunsigned sum = c;\n"
-                "for (int i = 0; i < 32; i += 8) sum += (signed char)(a >> i) * (signed char)(b >> i);\nreturn sum;\n#endif",
+                "for (int i = 0; i < 32; i += 8) sum += (signed char)(a >> i) * (signed char)(b >> i);\nreturn "
+                "sum;\n#endif",
             .execute = eachLane([](Machine& m, int lane) {
               Datum a = m.value(0, lane), b = m.value(1, lane), sum = m.value(2, lane);
               for (int i = 0; i < 32; i += 8) sum.bits += wrap(DType::I8, a.bits >> i) * wrap(DType::I8, b.bits >> i);

@@ -32,8 +32,8 @@ inline Operand registers(std::string name, Effect effect, int count, DType type 
 /// The registers that hold a matrix operand.
 inline Operand fragment(std::string name, Effect effect, DType type, const Layout& layout) {
   DType word = type == DType::F32 || type == DType::F64 ? type : DType::U32;
-  return registers(std::move(name), effect, static_cast<int>(layout.size(Hardware::Register)) * bitsOf(type) / bitsOf(word),
-                   word);
+  return registers(std::move(name), effect,
+                   static_cast<int>(layout.size(Hardware::Register)) * bitsOf(type) / bitsOf(word), word);
 }
 inline Operand shared(std::string name, Effect effect) { return {std::move(name), Operand::Kind::Shared, effect}; }
 inline Operand global(std::string name, Effect effect) {

@@ -30,11 +30,14 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
   int64_t lanes = shuffleLanes(layoutOf(source), ctx_.target.lanes);
   Placement placement(*splitAt(layoutOf(source), Hardware::Thread, lanes), source_.thread, site.facts);
   const std::vector<Digit>& digits = placement.layout.digits;
-  auto isAlong = [&](size_t position) { return digits[position].axis == reduce.axis && !digits[position].replicates(); };
+  auto isAlong = [&](size_t position) {
+    return digits[position].axis == reduce.axis && !digits[position].replicates();
+  };
 
   std::vector<size_t> ownTerms, kept, farTerms, keptThreads;
   std::vector<int64_t> laneMasks;
-  for (size_t position : placement.positions(Hardware::Register)) (isAlong(position) ? ownTerms : kept).push_back(position);
+  for (size_t position : placement.positions(Hardware::Register))
+    (isAlong(position) ? ownTerms : kept).push_back(position);
   Expr speaks = placement.isFirstReplica();
   int64_t weight = 1;
   for (size_t position : placement.positions(Hardware::Thread)) {
@@ -51,16 +54,21 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
   Expr total = addressOf(registersOf(result), {placement.number(kept)});
   auto takeIn = [&](const Expr& term) { return Stmt(Store{total, combine(reduce.op, load(total), term)}, loc); };
   // Adding -0 changes no float, so the C++ compiler drops it, which it may not do for +0.
-  Stmt start(Store{total, reduce.op == Op::Add && bitsOf(type) >= 16 ? makeNumber(-0.0, type) : identityOf(reduce.op, type)}, loc);
+  Stmt start(
+      Store{total, reduce.op == Op::Add && bitsOf(type) >= 16 ? makeNumber(-0.0, type) : identityOf(reduce.op, type)},
+      loc);
   Expr term = cast(type, load(registersOf(source), {placement.number(placement.positions(Hardware::Register))}));
   if (reduce.absolute && type != DType::Bool) term = apply(Op::Abs, {term});
   Expr real = less(placement.element(source->shape.size())[reduce.axis], reduce.source.extent[reduce.axis]);
   Block near{start};
-  if (reduce.absolute && (reduce.op == Op::Max || reduce.op == Op::MaxNan)) near = {{Store{total, makeConst(type, 0)}, loc}};
+  if (reduce.absolute && (reduce.op == Op::Max || reduce.op == Op::MaxNan))
+    near = {{Store{total, makeConst(type, 0)}, loc}};
   append(near, placement.nest(ownTerms, guarded(placement.facts.simplify(real), {takeIn(term)}, loc), loc));
   for (int64_t mask : laneMasks) {
-    Call shuffle = mask == kWarp ? Call{isa::swapHalves(ctx_.target, type), {load(total)}}
-                                 : Call{&isa::shuffle(isa::Shuffle::Xor, type), {load(total), makeInt(mask), makeInt(kWarp), makeConst(DType::U32, 0xFFFFFFFF)}};
+    Call shuffle = mask == kWarp
+                       ? Call{isa::swapHalves(ctx_.target, type), {load(total)}}
+                       : Call{&isa::shuffle(isa::Shuffle::Xor, type),
+                              {load(total), makeInt(mask), makeInt(kWarp), makeConst(DType::U32, 0xFFFFFFFF)}};
     shuffle.result = makeVar("other", type);
     append(near, {{shuffle, loc}, takeIn(shuffle.result)});
   }
@@ -72,13 +80,15 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
   if (farTerms.empty()) return {step(label, near)};
 
   auto count = [&](const std::vector<size_t>& positions) {
-    return std::accumulate(positions.begin(), positions.end(), int64_t{1}, [&](int64_t n, size_t p) { return n * digits[p].extent; });
+    return std::accumulate(positions.begin(), positions.end(), int64_t{1},
+                           [&](int64_t n, size_t p) { return n * digits[p].extent; });
   };
-  Buffer partials = addTile(kernel_, "partials", type, Scope::Shared, {count(kept) * count(keptThreads) * count(farTerms)}, loc);
+  Buffer partials =
+      addTile(kernel_, "partials", type, Scope::Shared, {count(kept) * count(keptThreads) * count(farTerms)}, loc);
   Expr line = (placement.number(kept) * count(keptThreads) + placement.number(keptThreads)) * count(farTerms);
   append(near, guarded(speaks, {store(partials, {line + placement.number(farTerms)}, load(total), loc)}, loc));
-  Block far{start, loopOver("part", count(farTerms), count(farTerms) <= kWarp ? LoopKind::Vectorized : LoopKind::Serial, loc,
-                            [&](const Expr& part) { return Block{takeIn(load(partials, {line + part}))}; })};
+  Block far{start, loopOver("part", count(farTerms), count(farTerms) <= kWarp ? LoopKind::Vectorized : LoopKind::Serial,
+                            loc, [&](const Expr& part) { return Block{takeIn(load(partials, {line + part}))}; })};
   return {step(label, near), step(result->name + " <- the parts from other warps", far)};
 }
 

@@ -14,6 +14,8 @@ tlc_library(ThreadPasses
     Queries.cpp
     StageAccesses.cpp
     Uniformity.cpp
+    UseBufferLoads.cpp
     VectorizeAccesses.cpp
+    VoteThroughMemory.cpp
   PUBLIC Analysis Target
   PRIVATE Isa)

@@ -13,6 +13,10 @@ Kernel packSharedMemory(const PassContext& context, const Kernel& kernel);
 Kernel placeBarriers(const PassContext& context, const Kernel& kernel);
 /// Turns each barrier among part of a block into a numbered one.
 Kernel numberBarriers(const PassContext& context, const Kernel& kernel);
+/// Spells out the barriers that vote, where the hardware has none.
+Kernel voteThroughMemory(const PassContext& context, const Kernel& kernel);
+/// Loads vectors through buffer descriptors, whose bounds checks replace branches.
+Kernel useBufferLoads(const PassContext& context, const Kernel& kernel);
 /// Leaves only arithmetic that C's operators compute, and names repeated indices.
 Kernel lowerArithmetic(const PassContext& context, const Kernel& kernel);
 

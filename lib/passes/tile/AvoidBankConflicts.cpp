@@ -47,7 +47,8 @@ std::optional<Sample> sampleOf(const Parallel& loop, const Access& access, const
   const Layout& layout = *loop.layout;
   auto at = [&](int64_t thread, int64_t index) {
     Indices iteration;
-    for (int64_t value : layout.elementAt(static_cast<int>(loop.vars.size()), layout.firstThread + thread, index)) iteration.push_back(makeInt(value));
+    for (int64_t value : layout.elementAt(static_cast<int>(loop.vars.size()), layout.firstThread + thread, index))
+      iteration.push_back(makeInt(value));
     return evaluated(access.origin, zipped(loop.vars, iteration));
   };
   Sample sample{.writes = access.writes};
@@ -59,9 +60,12 @@ std::optional<Sample> sampleOf(const Parallel& loop, const Access& access, const
   Shape next = sample.elements[0];
   ++next.back();
   std::vector<Digit> registers = digitsOf(layout, Hardware::Register);
-  int64_t run = !registers.empty() && at(0, 1) == next ? std::gcd<int64_t>(registers[0].extent, 128 / bitsOf(access.buffer->type)) : 1;
+  int64_t run = !registers.empty() && at(0, 1) == next
+                    ? std::gcd<int64_t>(registers[0].extent, 128 / bitsOf(access.buffer->type))
+                    : 1;
   sample.bytes = static_cast<int>(bytesOf(access.buffer->type, run));
-  sample.weight = std::pow(kAssumedTrips, site.loops) * static_cast<double>(layout.size(Hardware::Register) * layout.size(Hardware::Thread)) /
+  sample.weight = std::pow(kAssumedTrips, site.loops) *
+                  static_cast<double>(layout.size(Hardware::Register) * layout.size(Hardware::Thread)) /
                   static_cast<double>(run);
   return sample;
 }

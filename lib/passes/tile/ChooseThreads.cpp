@@ -16,10 +16,12 @@ Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel) {
     if (tile.buffer->scope == Scope::Fragment) largest = std::max(largest, product(staticShape(tile.buffer)));
   Kernel result = kernel;
   // A multiprocessor has four matrix units, each for a warp of its own.
-  if (multiplies && largest >= kShareOfLane * 4 * ctx.target.lanes) result.threads = std::max(result.threads, 4 * ctx.target.lanes);
+  if (multiplies && largest >= kShareOfLane * 4 * ctx.target.lanes)
+    result.threads = std::max(result.threads, 4 * ctx.target.lanes);
   while (largest > result.threads * (multiplies ? 128 : 64) && result.threads * 2 <= ctx.target.maxThreads)
     result.threads *= 2;
-  result.threads = static_cast<int>(std::clamp<int64_t>(ctx.choice("threads").value_or(result.threads), 1, ctx.target.maxThreads));
+  result.threads =
+      static_cast<int>(std::clamp<int64_t>(ctx.choice("threads").value_or(result.threads), 1, ctx.target.maxThreads));
   return result;
 }
 

@@ -17,7 +17,10 @@ int64_t vectorOf(const Region& region) { return std::min<int64_t>(128 / bitsOf(r
 /// Each `ways` instructions, which cover `size` indices of the axis each, take turns.
 Layout takingTurns(const Layout& layout, int axis, int64_t size, int64_t ways) {
   if (ways == 1) return layout;
-  IndexMap map{{1 - axis, 1, 0, 1 - axis, 1}, {axis, 1, size, axis, ways}, {axis, size, ways, axis, 1}, {axis, size * ways, 0, axis, size * ways}};
+  IndexMap map{{1 - axis, 1, 0, 1 - axis, 1},
+               {axis, 1, size, axis, ways},
+               {axis, size, ways, axis, 1},
+               {axis, size * ways, 0, axis, size * ways}};
   return *pushForward(layout, map, {layout.capacity(0), layout.capacity(1)});
 }
 
@@ -46,7 +49,8 @@ Interleaving::Interleaving(const Target& target, const Kernel& kernel) : wanted_
     for (const Access& access : accessesOf(stmt)) {
       if (access.buffer->scope != Scope::Fragment) continue;
       for (const Buffer& other : met)
-        if (other->shape == access.buffer->shape && rootOf(other) != rootOf(access.buffer)) parents_[rootOf(other)] = rootOf(access.buffer);
+        if (other->shape == access.buffer->shape && rootOf(other) != rootOf(access.buffer))
+          parents_[rootOf(other)] = rootOf(access.buffer);
       if (std::ranges::count(met, access.buffer) == 0) met.push_back(access.buffer);
     }
   });
@@ -96,8 +100,10 @@ ProductLayouts Interleaving::layoutsOf(const Gemm& gemm, int firstThread) const 
 
   // Padding would fall inside the vectors.
   Family family = familyOf(gemm.c.buffer);
-  int64_t rows = sizes.m % (shape.m * sizes.mSteps) == 0 ? std::gcd(std::max<int64_t>(family.rows, 1), sizes.mSteps) : 1;
-  int64_t columns = sizes.n % (shape.n * sizes.nSteps) == 0 ? std::gcd(std::max<int64_t>(family.columns, 1), sizes.nSteps) : 1;
+  int64_t rows =
+      sizes.m % (shape.m * sizes.mSteps) == 0 ? std::gcd(std::max<int64_t>(family.rows, 1), sizes.mSteps) : 1;
+  int64_t columns =
+      sizes.n % (shape.n * sizes.nSteps) == 0 ? std::gcd(std::max<int64_t>(family.columns, 1), sizes.nSteps) : 1;
   return {takingTurns(inRuns(sizes.layoutOfA(firstThread, steps), 1, run), 0, shape.m, rows),
           takingTurns(inRuns(sizes.layoutOfB(firstThread, steps), 0, run), 1, shape.n, columns),
           takingTurns(takingTurns(sizes.layoutOfC(firstThread), 0, shape.m, rows), 1, shape.n, columns), steps};

@@ -71,7 +71,9 @@ class Selector {
       if (gemm.async) block.push_back(call(isa::wgmmaCommit(), {}, loc));
       gemm.async = false;
     }
-    append(block, warpgroups ? byWarpgroups(gemm, site, loc) : gemm.instruction ? byWarps(gemm, *layouts, loc) : byThreads(gemm, loc));
+    append(block, warpgroups         ? byWarpgroups(gemm, site, loc)
+                  : gemm.instruction ? byWarps(gemm, *layouts, loc)
+                                     : byThreads(gemm, loc));
     if (detached) block.push_back(copyOf(gemm.c, result, loc));
     return block;
   }
@@ -127,7 +129,8 @@ class Selector {
     std::optional<std::tuple<int64_t, int64_t, int64_t>> least;
     for (int rows = 1; rows <= warps; ++rows) {
       for (int columns = 1; rows * columns <= warps; ++columns) {
-        int64_t height = ceilDiv(sizes.m, shape.m * rows) * shape.m, width = ceilDiv(sizes.n, shape.n * columns) * shape.n;
+        int64_t height = ceilDiv(sizes.m, shape.m * rows) * shape.m,
+                width = ceilDiv(sizes.n, shape.n * columns) * shape.n;
         int64_t taste = policy == WarpPolicy::FullRow ? height : policy == WarpPolicy::FullCol ? width : height + width;
         std::tuple cost{height * width, int64_t{rows} * columns, taste};
         if (least && cost >= *least) continue;
@@ -142,11 +145,13 @@ class Selector {
   std::string descriptorObstacle(const Region& region, bool kMajor, const Facts& facts) const {
     const Buffer& tile = region.buffer;
     if (tile->base || viewed_.contains(tile)) return fmt::format("'{}' is reshaped", tile->name);
-    if (!swizzledLayout(tile)) return fmt::format("'{}' needs a multiple of 8 rows, each a multiple of 16 bytes", tile->name);
+    if (!swizzledLayout(tile))
+      return fmt::format("'{}' needs a multiple of 8 rows, each a multiple of 16 bytes", tile->name);
     if (facts.divisor(region.origin[region.origin.size() - 2]) % 8 != 0 ||
         facts.divisor(region.origin.back()) * bitsOf(tile->type) % (kMajor ? 256 : 128) != 0)
       return fmt::format("the slice of '{}' is not aligned", tile->name);
-    if (!kMajor && bitsOf(tile->type) != 16) return fmt::format("K must be the last axis of '{}' for this type", tile->name);
+    if (!kMajor && bitsOf(tile->type) != 16)
+      return fmt::format("K must be the last axis of '{}' for this type", tile->name);
     return "";
   }
 
@@ -159,8 +164,11 @@ class Selector {
     int groups = site.threads / kWarpgroup;
     gemm.rowGroups = static_cast<int>(std::gcd<int64_t>(groups, sizes.m / 64));
     gemm.columnGroups = groups / gemm.rowGroups;
-    if (sizes.n % (8 * gemm.columnGroups) != 0) return fmt::format("the columns are not a multiple of {}", 8 * gemm.columnGroups);
-    auto typeOf = [](const Region& region) { return region.buffer->type == DType::F32 ? DType::TF32 : region.buffer->type; };
+    if (sizes.n % (8 * gemm.columnGroups) != 0)
+      return fmt::format("the columns are not a multiple of {}", 8 * gemm.columnGroups);
+    auto typeOf = [](const Region& region) {
+      return region.buffer->type == DType::F32 ? DType::TF32 : region.buffer->type;
+    };
     isa::WgmmaForm form{.aType = typeOf(gemm.a), .bType = typeOf(gemm.b), .cType = gemm.c.buffer->type};
     if (form.aType == DType::TF32 && !ctx_.options.allowTf32) return "TF32 is forbidden";
     form.aInRegisters = !isShared(gemm.a) && !gemm.transposeA;
@@ -187,12 +195,13 @@ class Selector {
   }
 
   /// A fragment of the instruction's operand type, and the loop that fills it.
-  Region operand(const Region& source, DType type, const Shape& shape, const Layout& layout, Block& block, SourceLoc loc,
-                 FunctionRef<Expr(const Indices&)> valueAt) {
+  Region operand(const Region& source, DType type, const Shape& shape, const Layout& layout, Block& block,
+                 SourceLoc loc, FunctionRef<Expr(const Indices&)> valueAt) {
     DType held = type == DType::TF32 && bitsOf(source.buffer->type) == 32 ? source.buffer->type : type;
     Buffer registers = addTile(kernel_, source.buffer->name + "_regs", held, Scope::Fragment, shape, loc);
     kernel_.findTile(registers)->layout = layout;
-    block.push_back(parallelOver(shape, loc, [&](const Indices& at) { return Block{store(registers, at, valueAt(at), loc)}; }));
+    block.push_back(
+        parallelOver(shape, loc, [&](const Indices& at) { return Block{store(registers, at, valueAt(at), loc)}; }));
     return wholeOf(registers);
   }
 
@@ -213,8 +222,9 @@ class Selector {
     Block block;
     bool sixteen = bitsOf(gemm.b.buffer->type) == 16;
     if (sizes.shape->a) {
-      issued.a = operand(gemm.a, sizes.shape->aType, {sizes.m, sizes.k}, sizes.layoutOfA(site.firstThread, sizes.kSteps), block,
-                         loc, [&](const Indices& at) { return load(gemm.a.buffer, sizes.elementOfA(at[0], at[1])); });
+      issued.a =
+          operand(gemm.a, sizes.shape->aType, {sizes.m, sizes.k}, sizes.layoutOfA(site.firstThread, sizes.kSteps),
+                  block, loc, [&](const Indices& at) { return load(gemm.a.buffer, sizes.elementOfA(at[0], at[1])); });
     } else if (!isShared(gemm.a)) {
       issued.a = staged(gemm.a, !sixteen, block, loc);
       issued.transposeA = sixteen;

@@ -59,7 +59,8 @@ class Clang : public Assembler {
 
   Assembly assemble(const std::string& source, const Target& target) const override {
     // The source may name the libraries for older compilers alone, so it is tried without them if they are missing.
-    bool namesLibraries = std::ranges::any_of(kLibraryMarks, [&](auto mark) { return source.find(mark) != std::string::npos; });
+    bool namesLibraries =
+        std::ranges::any_of(kLibraryMarks, [&](auto mark) { return source.find(mark) != std::string::npos; });
     bool needsLibraries = namesLibraries && !libraries_.empty();
     Scratch scratch;
     // Code object 5 loads on ROCm 5.3 and later. With no unit id the image does not depend on the folder.

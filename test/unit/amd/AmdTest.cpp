@@ -26,9 +26,12 @@ std::string figureOf(const Layout& layout) {
 /// The vendor's name for the row, or for the one of its shape that the figures have.
 std::string vendorName(const Target& target, const MatrixShape& shape) {
   bool bytes = bitsOf(shape.aType) == 8 || shape.k == 32, integer = shape.cType == DType::I32;
-  std::string type = bytes ? (integer ? "i8" : "fp8_fp8") : shape.aType == DType::BF16 ? "bf16" : fmt::format("f{}", bitsOf(shape.aType));
+  std::string type = bytes                        ? (integer ? "i8" : "fp8_fp8")
+                     : shape.aType == DType::BF16 ? "bf16"
+                                                  : fmt::format("f{}", bitsOf(shape.aType));
   std::string size = fmt::format("{}{}_16x16x{}", integer ? 'i' : 'f', bitsOf(shape.cType), shape.k);
-  if (target.lanes == 32) return fmt::format("rdna{} v_wmma_{}_{}", target.generation < 0x1200 ? 3 : 4, size, integer ? "iu8" : type);
+  if (target.lanes == 32)
+    return fmt::format("rdna{} v_wmma_{}_{}", target.generation < 0x1200 ? 3 : 4, size, integer ? "iu8" : type);
   if (target.generation == 0x90A) return fmt::format("cdna2 v_mfma_{}{}{}", size, type, type == "bf16" ? "_1k" : "");
   return fmt::format("cdna3 v_mfma_{}_{}", size, type);
 }
@@ -43,7 +46,8 @@ TEST_CASE("every matrix row has the vendor's layouts") {
     if (target.platform != Platform::Hip) continue;
     for (const Instruction* row : isa::matrixInstructions(target)) {
       const MatrixShape& shape = *row->matrix;
-      CHECK(row->hip.find(shape.cType == DType::I32 && target.lanes == 32 ? ", y, " : "(y, x, sum") != std::string::npos);
+      CHECK(row->hip.find(shape.cType == DType::I32 && target.lanes == 32 ? ", y, " : "(y, x, sum") !=
+            std::string::npos);
       for (const auto& [operand, layout] : {std::pair{" A", *shape.b}, {" B", *shape.a}, {" D", shape.c}}) {
         std::string line = vendorName(target, shape) + operand + figureOf(layout);
         INFO(row->name, ": ", line);
