@@ -146,6 +146,19 @@ T spread(uint8_t byte) {
   return static_cast<T>(byte * 0x0101010101010101ULL);
 }
 
+/// Turns tags into taints or back: `to = (from & keep) ^ flip`, a word at a time. Gives 0 if all of those are 0.
+uint64_t recode(uint8_t* to, const uint8_t* from, int64_t bytes, int keep, uint8_t flip) {
+  uint64_t any = 0, keepAll = spread<uint64_t>(keep), flipAll = spread<uint64_t>(flip);
+  int64_t i = 0;
+  for (uint64_t word = 0; i + 8 <= bytes; i += 8) {
+    std::memcpy(&word, from + i, 8);
+    any |= word = (word & keepAll) ^ flipAll;
+    std::memcpy(to + i, &word, 8);
+  }
+  for (; i < bytes; ++i) any |= to[i] = (from[i] & keep) ^ flip;
+  return any;
+}
+
 void give(BlockState& block, Register result, int thread, Datum datum) {
   block.values(result)[thread] = datum.bits, block.taints(result)[thread] = datum.taint;
   block.tainted = block.tainted || datum.taint != 0;
@@ -231,17 +244,14 @@ void requireAligned(Cluster& cluster, int thread, const Place& place, int bytes)
 }
 
 void readBytes(Cluster& cluster, int thread, const Place& from, int64_t bytes, Bytes to) {
-  std::memset(to.taints, 0, bytes);
-  if (from.space == kNoSpace) return void(std::memset(to.data, 0, bytes));
+  if (from.space == kNoSpace) return std::memset(to.taints, 0, bytes), void(std::memset(to.data, 0, bytes));
   requireInside(cluster, thread, from, bytes);
   const Space space = cluster.spaceOf(from);
   if (isObserved(cluster, space)) observe(cluster, thread, from, bytes, nullptr, false);
+  cluster.core.work += 12 + bytes / 16;
   std::memcpy(to.data, space.data + from.address, bytes);
-  cluster.core.work += 8 + bytes / 8;
-  if (!space.tags) return;
-  Taint greatest = 0;
-  for (int64_t i = 0; i < bytes; ++i) greatest = std::max(greatest, to.taints[i] = space.taintAt(from.address + i));
-  if (greatest != kNamelessTaint) return;
+  if (!space.tags) return void(std::memset(to.taints, 0, bytes));
+  if (recode(to.taints, space.tags + from.address, bytes, ~kWrittenTag, space.fresh) == 0) return;
   for (int64_t i = 0; i < bytes; ++i) to.taints[i] = named(cluster.code.buffers[from.buffer], to.taints[i]);
 }
 
@@ -252,8 +262,8 @@ void writeBytes(Cluster& cluster, int thread, const Place& to, int64_t bytes, By
   const Space space = cluster.spaceOf(to);
   if (isObserved(cluster, space)) observe(cluster, thread, to, bytes, from.data, false);
   std::memcpy(space.data + to.address, from.data, bytes);
-  cluster.core.work += 8 + bytes / 8;
-  for (int64_t i = 0; i < bytes; ++i) space.tags[to.address + i] = space.tagOf(from.taints[i]);
+  cluster.core.work += 12 + bytes / 16;
+  recode(space.tags + to.address, from.taints, bytes, ~kWrittenTag, space.tagOf(0));
 }
 
 Datum readElement(Cluster& cluster, int thread, const Place& from, DType type, int half) {

@@ -131,7 +131,7 @@ void watch(Cluster& cluster, int thread, const Place& place, int64_t bytes, cons
     return;
   Access access(cluster, thread, place, atomic);
   space.shadow->forEachCell(place.address, bytes, [&](Cell& cell, int64_t address, int width) {
-    cluster.core.work += 8;
+    cluster.core.work += 12;
     if (!stored) return access.read(cell, address);
     bool changes = atomic || std::memcmp(space.data + address, stored + (address - place.address), width) != 0;
     changes ? access.write(cell, address) : access.rewrite(cell);

@@ -1,6 +1,7 @@
 // NVIDIA's matrix instructions. The layouts are those of the PTX ISA's "Matrix Fragments" sections.
 
 #include <memory>
+#include <mutex>
 
 #include "Product.h"
 #include "Rows.h"
@@ -112,7 +113,16 @@ Descriptor descriptorOf(Machine& m, int operand, bool transposed) {
 
 /// Each warp computes 16 rows, from its own rows of A and all of B.
 std::function<void(Machine&)> warpgroupProduct(const MatrixShape& matrix, const WgmmaForm& form) {
-  return [matrix, form](Machine& m) {
+  // Most rows are only ever looked up by name, so their layouts are tabulated at the first run.
+  struct Placements {
+    std::once_flag made;
+    Placement a, c;
+  };
+  return [matrix, form, placements = std::make_shared<Placements>()](Machine& m) {
+    std::call_once(placements->made, [&] {
+      placements->c = Placement(matrix.c, 32);
+      if (matrix.a) placements->a = Placement(*matrix.a, 32);
+    });
     if (m.lanes().mask != 0xFFFFFFFF)
       m.fault(m.lanes().first(), "divergent-warp", "a matrix instruction runs on less than a whole warp");
     int next = form.aInRegisters ? 2 : 3, firstRow = m.warp() % 4 * 16;
@@ -120,12 +130,12 @@ std::function<void(Machine&)> warpgroupProduct(const MatrixShape& matrix, const 
     Descriptor a = form.aInRegisters ? Descriptor{} : descriptorOf(m, 1, form.transposeA);
     Descriptor b = descriptorOf(m, next, form.transposeB);
     bool accumulates = m.control(next + 2, 0) != 0;
-    m.enqueue(Machine::Queue::Products, 0, [=, &matrix](Machine& later) {
+    m.enqueue(Machine::Queue::Products, 0, [=, &matrix, &placements](Machine& later) {
       withProduct(matrix, 16, [&](auto product) {
-        Placement sums(matrix.c, 32);
+        const Placement& sums = placements->c;
         if (accumulates) product.c.gather(matrix.cType, sums, c);
         if (matrix.a) {
-          product.a.gather(matrix.aType, Placement(*matrix.a, 32), aHeld);
+          product.a.gather(matrix.aType, placements->a, aHeld);
         } else {
           a.read(later, matrix.aType, firstRow, 16, product.a, matrix.k, 1);
         }

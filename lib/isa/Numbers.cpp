@@ -11,6 +11,7 @@ namespace {
 
 template <class Stored, class T, class F>
 void decodeAs(const uint8_t* bytes, int64_t count, T* values, int64_t stride, F convert) {
+  if (std::is_same_v<Stored, T> && stride == 1) return void(std::memcpy(values, bytes, count * sizeof(T)));
   for (int64_t i = 0; i < count; ++i) {
     Stored stored;
     std::memcpy(&stored, bytes + i * sizeof stored, sizeof stored);
@@ -20,7 +21,7 @@ void decodeAs(const uint8_t* bytes, int64_t count, T* values, int64_t stride, F 
 
 /// A block of c that fits the host's vector registers.
 template <int Rows, int Columns, class T>
-void multiplyBlock(T* c, const T* a, const T* b, int64_t n, int64_t k) {
+[[gnu::always_inline]] inline void multiplyBlock(T* c, const T* a, const T* b, int64_t n, int64_t k) {
   T sums[Rows][Columns];
   for (int i = 0; i < Rows; ++i) std::copy_n(c + i * n, Columns, sums[i]);
   for (int64_t p = 0; p < k; ++p)
@@ -29,12 +30,28 @@ void multiplyBlock(T* c, const T* a, const T* b, int64_t n, int64_t k) {
   for (int i = 0; i < Rows; ++i) std::copy_n(sums[i], Columns, c + i * n);
 }
 
-template <int Rows, class T>
-void multiplyRows(T* c, const T* a, const T* b, int64_t n, int64_t k) {
+template <int Rows, int Columns, class T>
+[[gnu::always_inline]] inline void multiplyRows(T* c, const T* a, const T* b, int64_t n, int64_t k) {
   int64_t j = 0;
+  for (; j + Columns <= n; j += Columns) multiplyBlock<Rows, Columns>(c + j, a, b + j, n, k);
   for (; j + 8 <= n; j += 8) multiplyBlock<Rows, 8>(c + j, a, b + j, n, k);
   for (; j < n; ++j) multiplyBlock<Rows, 1>(c + j, a, b + j, n, k);
 }
+
+template <int Columns, class T>
+[[gnu::always_inline]] inline void multiplyAll(T* c, const T* a, const T* b, int64_t m, int64_t n, int64_t k) {
+  int64_t i = 0;
+  for (; i + 4 <= m; i += 4) multiplyRows<4, Columns>(c + i * n, a + i * k, b, n, k);
+  for (; i < m; ++i) multiplyRows<1, Columns>(c + i * n, a + i * k, b, n, k);
+}
+
+#ifdef __x86_64__
+/// It fuses nothing, so the bits are the same.
+template <class T>
+[[gnu::target("avx2")]] void multiplyWide(T* c, const T* a, const T* b, int64_t m, int64_t n, int64_t k) {
+  multiplyAll<16>(c, a, b, m, n, k);
+}
+#endif
 
 }  // namespace
 
@@ -83,9 +100,10 @@ void decode(DType type, const uint8_t* bytes, int64_t count, T* values, int64_t 
 
 template <class T>
 void multiplyAdd(T* c, const T* a, const T* b, int64_t m, int64_t n, int64_t k) {
-  int64_t i = 0;
-  for (; i + 4 <= m; i += 4) multiplyRows<4>(c + i * n, a + i * k, b, n, k);
-  for (; i < m; ++i) multiplyRows<1>(c + i * n, a + i * k, b, n, k);
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return multiplyWide(c, a, b, m, n, k);
+#endif
+  multiplyAll<8>(c, a, b, m, n, k);
 }
 
 template void decode(DType, const uint8_t*, int64_t, float*, int64_t);

@@ -73,19 +73,20 @@ struct Matrix {
   }
 
   void scatter(DType type, const Placement& placement, const WarpRegisters& to) const {
+    std::array<T, 256> held;
     int count = static_cast<int>(placement.registers.size()), size = bitsOf(type) / 8;
     for (size_t lane = 0; lane < placement.lanes.size(); ++lane) {
       int origin = indexOf(placement.lanes[lane]);
-      std::memset(to[lane].taints, 0, count * size);
-      for (int i = 0; i < count; ++i) {
-        int index = origin + indexOf(placement.registers[i]);
-        if (size == sizeof(T)) {
-          std::memcpy(to[lane].data + i * sizeof(T), &values[index], sizeof(T));
-        } else {
-          storeElement(type, to[lane].data, i, fromFloat(type, static_cast<float>(values[index])));
-        }
-        if (tainted) std::memset(to[lane].taints + i * size, taints[index], size);
+      for (int i = 0; i < count; ++i) held[i] = values[origin + indexOf(placement.registers[i])];
+      if (size == sizeof(T)) {
+        std::memcpy(to[lane].data, held.data(), count * sizeof(T));
+      } else {
+        for (int i = 0; i < count; ++i)
+          storeElement(type, to[lane].data, i, fromFloat(type, static_cast<float>(held[i])));
       }
+      std::memset(to[lane].taints, 0, count * size);
+      for (int i = 0; tainted && i < count; ++i)
+        std::memset(to[lane].taints + i * size, taints[origin + indexOf(placement.registers[i])], size);
     }
   }
 

@@ -41,7 +41,15 @@ void decode(DType type, const uint8_t* bytes, int64_t count, T* values, int64_t 
 template <class T>
 void multiplyAdd(T* c, const T* a, const T* b, int64_t m, int64_t n, int64_t k);
 
+/// Quickest where all are 0.
 inline uint8_t greatestOf(const uint8_t* bytes, int64_t count) {
+  uint64_t any = 0;
+  for (int64_t i = 0; i + 8 <= count; i += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + i, 8);
+    any |= word;
+  }
+  if (any == 0 && count % 8 == 0) return 0;
   uint8_t greatest = 0;
   for (int64_t i = 0; i < count; ++i) greatest = std::max(greatest, bytes[i]);
   return greatest;
