@@ -56,6 +56,8 @@ Expr build(Sum sum, DType type) {
   reduce(sum, type);
   sortParts(sum);
   Expr result;
+  if (sum.parts.size() == 1 && sum.parts[0].coefficient < 0 && sum.constant > 0)
+    result = constantOf(std::exchange(sum.constant, 0), type);
   auto subtracts = [&](int64_t value) { return result && value < 0 && value > -boundsOf(type).max / 2; };
   for (const Sum::Part& part : sum.parts) {
     bool minus = subtracts(part.coefficient);

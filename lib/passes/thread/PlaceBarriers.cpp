@@ -130,16 +130,17 @@ class Placer {
       append(body, loop->body);
       return {{While{makeBool(true), std::move(body)}, loc}};
     }
-    if (!node.stmt.as<Store>() && !node.stmt.as<Atomic>()) return {};
+    bool counts = node.stmt.as<For>() && !node.own.empty();
+    if (!counts && !node.stmt.as<Store>() && !node.stmt.as<Atomic>()) return {};
     auto racesWithStore = [&](const Touch* touch) {
       return touch != node.own.back() && hazards_.conflict({touch, node.depth}, *node.own.back());
     };
-    if (std::ranges::none_of(node.own, racesWithStore)) return {};
+    if (!counts && std::ranges::none_of(node.own, racesWithStore)) return {};
     Block result;
     auto bind = [&](const Expr& value) {
       if (!hasLoad(value)) return value;
       Expr var = makeVar("loaded", value.type());
-      if (uniformity_.varies(value)) uniformity_.markDivergent(var.node());
+      uniformity_.bind(var, value);
       result.emplace_back(Let{var, value}, loc);
       return var;
     };

@@ -35,6 +35,12 @@ bool Uniformity::namesThread(const Expr& expr) const {
   return std::ranges::any_of(expr.args(), [&](const Expr& arg) { return namesThread(arg); });
 }
 
+void Uniformity::bind(const Expr& var, const Expr& value) {
+  if (!varies(value)) return;
+  varying_.insert(var.node());
+  if (namesThread(value)) onThread_.insert(var.node());
+}
+
 bool Uniformity::visit(const Block& block, bool divergent) {
   bool someJumped = false;
   for (const Stmt& stmt : block) {
@@ -44,9 +50,7 @@ bool Uniformity::visit(const Block& block, bool divergent) {
         varying_.insert(storageOf(place.buffer()).get());
     };
     if (const auto* let = stmt.as<Let>()) {
-      if (!varies(let->value)) continue;
-      varying_.insert(let->var.node());
-      if (namesThread(let->value)) onThread_.insert(let->var.node());
+      bind(let->var, let->value);
     } else if (const auto* store = stmt.as<Store>()) {
       write(store->place, store->place.buffer()->scope == Scope::Local && varies(store->value));
     } else if (const auto* move = stmt.as<Move>()) {

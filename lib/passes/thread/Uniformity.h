@@ -17,7 +17,8 @@ class Uniformity {
   /// Whether threads may disagree on a guard. One on data is taken to be uniform where it is `trusted`: the source has
   /// a tile operation or a barrier under it.
   bool diverges(const Expr& guard, bool trusted) const { return trusted ? namesThread(guard) : varies(guard); }
-  /// Tells of a new variable or local buffer.
+  /// These tell of new variables and local buffers.
+  void bind(const Expr& var, const Expr& value);
   void markDivergent(const void* identity) { varying_.insert(identity), onThread_.insert(identity); }
 
  private:

@@ -146,8 +146,8 @@ class Vectorizer {
       auto overlaps = [&, &mine = access](const auto& other) {
         return mayOverlap(context_.program, mine.buffer, other.second.buffer);
       };
-      if (!inStep_ && access.writes && access.buffer->scope != Scope::Local &&
-          std::ranges::count_if(lanes.accesses, overlaps) > 1)
+      if (inStep_ || !access.writes || access.buffer->scope == Scope::Local) continue;
+      if (std::ranges::count_if(lanes.accesses, overlaps) > 1 || !lanes.startOf(access.origin[0], lanes.extent))
         return false;
     }
     return true;

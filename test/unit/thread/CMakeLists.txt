@@ -1,0 +1,1 @@
+tlc_unit_test(Thread SOURCES RandomKernelTest.cpp LAYERS Passes Exec Isa)
