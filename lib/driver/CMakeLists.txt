@@ -15,6 +15,6 @@ tlc_library(Driver
     Request.cpp
     Session.cpp
     Tune.cpp
-  PRIVATE Cpu Host DeviceSource Isa
+  PRIVATE Host Cpu Exec Passes Elaborate DeviceSource Isa
   LINK tlcLlvmSupport tlcYaml tlcSpdlog CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_source_files_properties(Options.cpp PROPERTIES COMPILE_DEFINITIONS TLC_VERSION="${PROJECT_VERSION}")

@@ -59,7 +59,8 @@ const Program& Compilation::source() {
   stage("elaborate", [&] {
     if (request_.path.ends_with(".tlir")) {
       if (!request_.bindings.empty()) throw UsageError("printed IR has no names to bind");
-      source_ = parseProgram(sources_.load(request_.path, request_.loc), &isa::findInstruction);
+      source_ = parseProgram(sources_.load(request_.path, request_.loc),
+                             [](std::string_view name) { return isa::findInstruction(name); });
       return;
     }
     sources_.load(request_.path, request_.loc);

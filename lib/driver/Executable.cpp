@@ -100,9 +100,9 @@ Timing Executable::bench(Device& device, const Arguments& arguments, double seco
       static_cast<int64_t>(std::clamp<double>(seconds / kBatches / std::max(timeBatch(2), 1e-7), 1, kLongestBatch));
   timeBatch(calls);
   std::vector<double> times;
-  for (double spent = 0; times.size() < 3 || (times.size() < kBatches && spent < seconds);
-       spent += times.back() * calls)
-    times.push_back(timeBatch(calls));
+  double spent = 0;
+  while (times.size() < 3 || (times.size() < kBatches && spent < seconds))
+    spent += times.emplace_back(timeBatch(calls)) * calls;
   std::ranges::sort(times);
   return {times[times.size() / 2], times.front(), times.back(), calls * static_cast<int64_t>(times.size())};
 }

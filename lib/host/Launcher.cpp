@@ -301,6 +301,7 @@ class FunctionPrinter {
     std::vector<std::string> sizes, box;
     for (const Expr& extent : map.extents) sizes.push_back(printHostExpr(extent, names));
     for (const Expr& stride : map.strideBytes) sizes.push_back(printHostExpr(stride, names));
+    box.reserve(map.box.size());
     for (int64_t extent : map.box) box.push_back(std::to_string(extent));
     line("      tlc_cuda_map map{};", index);
     line("      const int64_t sizes{}[] = {{{}, 0}};", index, llvm::join(sizes, ", "));

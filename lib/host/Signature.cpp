@@ -113,6 +113,7 @@ bool mergeSignature(Signature& signature, const Signature& other) {
 
 std::string describe(const Signature& signature) {
   std::vector<std::string> parts;
+  parts.reserve(signature.parameters.size());
   for (const Parameter& p : signature.parameters)
     parts.push_back(p.kind == ParamKind::Scalar ? fmt::format("{}: {}", p.name, nameOf(p.type)) : p.name);
   return "(" + llvm::join(parts, ", ") + ")";

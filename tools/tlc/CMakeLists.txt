@@ -3,11 +3,3 @@ add_executable(tlc::tlc ALIAS tlc)
 target_link_libraries(tlc PRIVATE tlcDriver)
 # One file that starts in a few milliseconds and runs on other machines.
 target_link_options(tlc PRIVATE -no-pie -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
-
-# Until every layer is in the tree.
-foreach(layer Exec Passes Elaborate)
-  if(TARGET tlc${layer})
-    target_link_libraries(tlc PRIVATE tlc${layer})
-  endif()
-endforeach()
-target_link_options(tlc PRIVATE LINKER:--unresolved-symbols=ignore-all)
