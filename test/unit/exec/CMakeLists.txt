@@ -1,0 +1,1 @@
+tlc_unit_test(Exec SOURCES ExecTest.cpp LAYERS Exec Isa)
