@@ -16,7 +16,18 @@ bool loads(const Expr& expr) {
   return contains(expr, [](const Expr& part) { return part.is(Op::Load); });
 }
 
+/// Bounds the growth of substitution along a chain of bindings.
+bool isSmall(const Expr& expr) {
+  int nodes = 0;
+  return !contains(expr, [&](const Expr& /*part*/) { return ++nodes > 256; });
+}
+
 bool isTileOperation(const Stmt& stmt) { return stmt.kind() >= StmtKind::Copy && stmt.kind() <= StmtKind::Scan; }
+
+bool isCollective(const Stmt& stmt) {
+  return isTileOperation(stmt) || stmt.as<Parallel>() || stmt.as<Sync>() ||
+         (stmt.as<Call>() && stmt.as<Call>()->instruction == &isa::syncAny());
+}
 
 /// Whether threads that enter the block together leave it together, with no other thread running meanwhile.
 bool runsStraight(const Block& block) {
@@ -252,6 +263,12 @@ class Compiler {
   void add(const Let& let) {
     Register held = value(let.value);
     bound_[let.var] = held;
+    ofThread_.erase(let.var);
+    if (program_.level == Level::Thread || here_.run != kNoRegister || loads(let.value)) return;
+    Expr known = substitute(let.value, ofThread_);
+    if (!contains(known, [&](const Expr& part) { return part.is(Op::Var) && part != kernel_.thread; }) &&
+        isSmall(known))
+      ofThread_[let.var] = known;
   }
   void add(const Alloc& alloc) {
     emit({.opcode = Opcode::Alloc, .a = placeBuffer(code_, program_, kernel_, memory_, alloc.buffer)});
@@ -297,11 +314,26 @@ class Compiler {
       return;
     }
     int skip = branchUnless(branch.condition);
-    block(branch.then, true);
+    side(branch.condition, branch.then);
     int leave = branch.otherwise.empty() ? -1 : emit({Opcode::Jump});
     land(skip);
-    block(branch.otherwise, true);
+    side(negate(branch.condition), branch.otherwise);
     if (leave >= 0) land(leave);
+  }
+
+  /// In the source, tile operations and barriers involve only the range of threads that a guard's index tests leave.
+  void side(const Expr& condition, const Block& body) {
+    int first = here_.firstThread, end = first + here_.threads;
+    Site outer = here_;
+    Expr test = substitute(condition, ofThread_);
+    if (program_.level == Level::Tile && uses(test, kernel_.thread) && contains(body, &isCollective)) {
+      auto isOut = [&](int thread) { return isFalse(substitute(test, {{kernel_.thread, makeInt(thread)}})); };
+      while (first + 1 < end && isOut(first)) ++first;
+      while (first + 1 < end && isOut(end - 1)) --end;
+      here_.firstThread = first, here_.threads = end - first;
+    }
+    block(body, true);
+    here_ = outer;
   }
 
   template <class Body, class Advance>
@@ -428,6 +460,8 @@ class Compiler {
   CodeOptions options_;
   Code code_;
   std::unordered_map<Expr, Register> bound_;
+  /// The variables that depend on the thread index alone, in terms of it.
+  ExprMap ofThread_;
   std::map<Bits, Register> constants_;
   Register top_ = 0;
   Site here_;
