@@ -62,6 +62,7 @@ class Execution {
     std::string on = !options_.on.empty() ? options_.on : runsHere(compilation_.target()) ? "device" : "reference";
     session_.log.detail("running on the " + on);
     Arguments arguments = options_.bench ? clone(arguments_) : arguments_;
+    if (on == "simulator" && options_.remarks) remarkOnTraffic();
     if (on == "device")
       runOnDevice(arguments);
     else
@@ -79,6 +80,26 @@ class Execution {
   }
 
  private:
+  void remarkOnTraffic() {
+    RunOptions quiet = runOptions_;
+    quiet.print = [](const std::string& /*line*/) {};
+    for (const LineTraffic& line : measureTraffic(compilation_.lowered(), arguments_, quiet)) {
+      if (line.sharedPasses > line.idealSharedPasses) {
+        compilation_.diagnostics().remark(
+            line.loc, "bank-conflicts",
+            fmt::format(
+                "the first block makes {} passes through shared memory here; with no bank conflict it would make {}",
+                line.sharedPasses, line.idealSharedPasses));
+      }
+      if (line.globalSectors > line.idealGlobalSectors) {
+        compilation_.diagnostics().remark(
+            line.loc, "uncoalesced",
+            fmt::format("the first block asks for {} sectors of global memory here; adjacent accesses would need {}",
+                        line.globalSectors, line.idealGlobalSectors));
+      }
+    }
+  }
+
   void prepareDevice() {
     if (!executable_) executable_.emplace(compilation_);
     if (!device_) device_ = openDevice(compilation_.target().platform, options_.timeoutSeconds);
