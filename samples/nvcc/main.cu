@@ -17,7 +17,8 @@ int main() {
 
   fill<<<(n + 255) / 256, 256, 0, stream>>>(x, y, n);
   if (int status = axpy(x, y, 3, n, stream)) return std::fprintf(stderr, "axpy: %s\n", axpy_error(status)), 1;
-  if (cudaError_t error = cudaStreamSynchronize(stream)) return std::fprintf(stderr, "%s\n", cudaGetErrorString(error)), 1;
+  if (cudaError_t error = cudaStreamSynchronize(stream))
+    return std::fprintf(stderr, "%s\n", cudaGetErrorString(error)), 1;
 
   for (int i = 0; i < n; ++i)
     if (y[i] != 3.0f * i + 1) return std::fprintf(stderr, "y[%d] is %g\n", i, y[i]), 1;

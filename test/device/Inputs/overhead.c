@@ -38,7 +38,8 @@ int main(void) {
   CHECK(cuGraphKernelNodeGetParams(node, &p));
   CHECK(cuGraphKernelNodeGetAttribute(node, cluster.id, &cluster.value));
   int clustered = cluster.value.clusterDim.x * cluster.value.clusterDim.y * cluster.value.clusterDim.z > 1;
-  CUlaunchConfig config = {p.gridDimX, p.gridDimY, p.gridDimZ, p.blockDimX, 1, 1, p.sharedMemBytes, stream, &cluster, 1};
+  CUlaunchConfig config = {p.gridDimX, p.gridDimY,       p.gridDimZ, p.blockDimX, 1,
+                           1,          p.sharedMemBytes, stream,     &cluster,    1};
 
   double bare[ROUNDS], extra[ROUNDS];
   for (int round = 0; round < ROUNDS; ++round) {

@@ -1,6 +1,6 @@
-/* A stand-in for libcuda.so.1, built against the real cuda.h so that the launcher's own copies of its layouts and numbers
-   are tested. It runs no kernel, and prints what it is asked to do. $GPU is its compute capability, or "none"; $KERNELS
-   may be "hang" or "fault". */
+/* A stand-in for libcuda.so.1, built against the real cuda.h so that the launcher's own copies of its layouts and
+   numbers are tested. It runs no kernel, and prints what it is asked to do. $GPU is its compute capability, or "none";
+   $KERNELS may be "hang" or "fault". */
 #include <cuda.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,8 +41,12 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long* id) { return *id = co
 CUresult cuCtxGetDevice(CUdevice* device) { return *device = 0, current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT; }
 CUresult cuCtxSynchronize(void) { return CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
-CUresult cuDeviceGetName(char* name, int size, CUdevice device) { return snprintf(name, size, "stand-in %d", device), CUDA_SUCCESS; }
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) { return *context = &primary + device, CUDA_SUCCESS; }
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  return snprintf(name, size, "stand-in %d", device), CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return *context = &primary + device, CUDA_SUCCESS;
+}
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   switch (attribute) {
@@ -63,7 +67,8 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   return CUDA_SUCCESS;
 }
 
-/* A cubin's architecture is a byte of its ELF flags: the second from version 8 of the ABI on, and before it the first. */
+/* A cubin's architecture is a byte of its ELF flags: the second from version 8 of the ABI on, and before it the first.
+ */
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   const unsigned char* bytes = image;
   int elf = !memcmp(bytes, "\177ELF", 4), built_for = bytes[bytes[8] >= 8 ? 49 : 48];
@@ -93,7 +98,8 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   return CUDA_SUCCESS;
 }
 
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads, size_t shared_bytes) {
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
+                                                     size_t shared_bytes) {
   *blocks = shared_bytes > (size_t)function->shared_bytes ? 0 : 384 / threads;
   return CUDA_SUCCESS;
 }
@@ -111,7 +117,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
   if ((uintptr_t)map % 64 || interleave || fill || promotion != CU_TENSOR_MAP_L2_PROMOTION_L2_128B)
     return CUDA_ERROR_INVALID_VALUE;
-  SAY("map of %p, %s, swizzle %d:", address, type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 ? "float16" : "other", 16 << swizzle);
+  SAY("map of %p, %s, swizzle %d:", address, type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 ? "float16" : "other",
+      16 << swizzle);
   for (cuuint32_t axis = 0; axis < rank; ++axis) {
     if (steps[axis] != 1 || extents[axis] == 0) return CUDA_ERROR_INVALID_VALUE;
     SAY(" (extent %lu, box %u, stride %lu)", extents[axis], box[axis], axis ? strides[axis - 1] : 0);
@@ -123,15 +130,18 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** args, void** extra) {
   if (function->context != current->id) return CUDA_ERROR_INVALID_HANDLE;
-  if (extra || config->sharedMemBytes > (unsigned)function->shared_bytes || capture_mode) return CUDA_ERROR_INVALID_VALUE;
+  if (extra || config->sharedMemBytes > (unsigned)function->shared_bytes || capture_mode)
+    return CUDA_ERROR_INVALID_VALUE;
   if (config->hStream == (CUstream)0xbad) return CUDA_ERROR_ILLEGAL_ADDRESS;
   SAY("launch %s grid %u,%u,%u block %u,%u,%u shared %u stream %p", function->name, config->gridDimX, config->gridDimY,
-      config->gridDimZ, config->blockDimX, config->blockDimY, config->blockDimZ, config->sharedMemBytes, (void*)config->hStream);
+      config->gridDimZ, config->blockDimX, config->blockDimY, config->blockDimZ, config->sharedMemBytes,
+      (void*)config->hStream);
   for (const CUlaunchAttribute* a = config->attrs; a < config->attrs + config->numAttrs; ++a) {
     if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
       SAY(" cluster %u,%u,%u", a->value.clusterDim.x, a->value.clusterDim.y, a->value.clusterDim.z);
     if (a->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && a->value.cooperative) SAY(" cooperative");
-    if (a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION && a->value.programmaticStreamSerializationAllowed)
+    if (a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+        a->value.programmaticStreamSerializationAllowed)
       SAY(" early");
   }
   SAY("\n");
@@ -141,13 +151,21 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
 }
 
 /* What `tlc --run` uses besides. */
-CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) { return *address = (CUdeviceptr)aligned_alloc(256, bytes + 256), CUDA_SUCCESS; }
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  return *address = (CUdeviceptr)aligned_alloc(256, bytes + 256), CUDA_SUCCESS;
+}
 CUresult cuMemFree(CUdeviceptr address) { return free((void*)address), CUDA_SUCCESS; }
-CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) { return memset((void*)to, value, bytes), CUDA_SUCCESS; }
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) { return memcpy((void*)to, from, bytes), CUDA_SUCCESS; }
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
+  return memset((void*)to, value, bytes), CUDA_SUCCESS;
+}
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
+  return memcpy((void*)to, from, bytes), CUDA_SUCCESS;
+}
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) { return memcpy(to, (void*)from, bytes), CUDA_SUCCESS; }
 CUresult cuEventCreate(CUevent* event, unsigned flags) { return *event = calloc(1, sizeof(int) + flags), CUDA_SUCCESS; }
-CUresult cuEventRecord(CUevent event, CUstream stream) { return *(int*)event = launches, stream ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return *(int*)event = launches, stream ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
 CUresult cuEventQuery(CUevent event) {
   if (!event || is("KERNELS", "fault")) return CUDA_ERROR_ILLEGAL_ADDRESS;
   return is("KERNELS", "hang") ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;

@@ -9,7 +9,9 @@ hipError_t hipSetDevice(int device) { return current = device, hipSuccess; }
 hipError_t hipGetDevice(int* device) { return *device = current, hipSuccess; }
 hipError_t hipGetDeviceCount(int* count) { return *count = 2, hipSuccess; }
 hipError_t hipGetLastError(void) { return hipSuccess; }
-const char* hipGetErrorString(hipError_t error) { return error == hipErrorInvalidValue ? "invalid value" : "some error"; }
+const char* hipGetErrorString(hipError_t error) {
+  return error == hipErrorInvalidValue ? "invalid value" : "some error";
+}
 
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
   *value = 10 + device;
@@ -26,15 +28,17 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
   return *function = (hipFunction_t)name, hipSuccess;
 }
 
-hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, hipFunction_t function, int threads, size_t shared) {
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, hipFunction_t function, int threads,
+                                                              size_t shared) {
   return *blocks = 2, hipSuccess;
 }
 
-hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned ty,
-                                 unsigned tz, unsigned shared, hipStream_t stream, void** args, void** extra) {
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y, unsigned z, unsigned threads,
+                                 unsigned ty, unsigned tz, unsigned shared, hipStream_t stream, void** args,
+                                 void** extra) {
   if (stream) return hipErrorInvalidValue;
-  printf("launch %s grid %u,%u,%u block %u,%u,%u shared %u args %p %d\n", (const char*)function, x, y, z, threads, ty, tz,
-         shared, *(void**)args[0], *(int*)args[1]);
+  printf("launch %s grid %u,%u,%u block %u,%u,%u shared %u args %p %d\n", (const char*)function, x, y, z, threads, ty,
+         tz, shared, *(void**)args[0], *(int*)args[1]);
   return hipSuccess;
 }
 
@@ -45,6 +49,7 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*
 hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** args, size_t shared, hipStream_t stream) {
   return hipErrorNotSupported;
 }
-hipError_t hipLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** args, unsigned shared, hipStream_t stream) {
+hipError_t hipLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** args, unsigned shared,
+                                      hipStream_t stream) {
   return hipErrorNotSupported;
 }
