@@ -29,6 +29,7 @@ tlc_library(Passes
     schedule/OrderBlocks.cpp
     schedule/PipelineLoops.cpp
     schedule/RotateLoops.cpp
+    schedule/SinkWaits.cpp
     schedule/SplitLoops.cpp
     schedule/StageSmallLoads.cpp
     tile/AssignLayouts.cpp

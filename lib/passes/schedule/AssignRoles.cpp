@@ -1,7 +1,8 @@
 // Moves the fills of pipelined loops, and the scalar code that they need, to an added producer:
 //
 //     for k: copy(A[k], a); gemm(a, ...)   =>   producer: for k: wait empty[slot]; copy(A[k], a[slot]) onto full[slot]
-//                                               consumer: for k: wait full[slot]; gemm(a[slot], ...); arrive on empty[slot]
+//                                               consumer: for k: wait full[slot]; gemm(a[slot], ...); arrive on
+//                                               empty[slot]
 //
 // Both sides count the windows of each ring in program order, through every loop and branch, so they agree on slots and
 // phases with no further talk. Tiles whose windows open and close together share a ring.
@@ -44,7 +45,8 @@ struct Ring {
 
 class RoleBuilder {
  public:
-  RoleBuilder(const PassContext& ctx, const Kernel& source) : ctx_(ctx), source_(source), kernel_(source), loc_(source.loc) {}
+  RoleBuilder(const PassContext& ctx, const Kernel& source)
+      : ctx_(ctx), source_(source), kernel_(source), loc_(source.loc) {}
 
   Kernel run(const std::vector<ProducedTile>& tiles) {
     for (const ProducedTile& tile : tiles) join(tile);
@@ -59,11 +61,12 @@ class RoleBuilder {
       }
       ring.count.emplace(name + "_count", DType::U32, loc_);
     }
-    for (const ProducedTile& tile : tiles) std::erase_if(kernel_.tiles, [&](const Tile& old) { return old.buffer == tile.tile; });
+    for (const ProducedTile& tile : tiles)
+      std::erase_if(kernel_.tiles, [&](const Tile& old) { return old.buffer == tile.tile; });
 
     int consumers = source_.threads;
     bool gathers = !std::ranges::all_of(rings_, &Ring::bulk);
-    Budget budget = planBudget(ctx_, consumers, registersNeeded(source_, consumers), sharedBytes(kernel_) + stagingBytes(), gathers);
+    Budget budget = planBudget(ctx_, source_, sharedBytes(kernel_) + stagingBytes(), gathers);
     kernel_.threads = consumers + budget.producerThreads;
     kernel_.threadsAreFree = false;
     kernel_.minResidentBlocks = budget.residentBlocks;
@@ -140,7 +143,8 @@ class RoleBuilder {
     for (const Ring& ring : rings_) stageBytes += ring.members[0].source.stages > 0 ? slotBytes(ring) : 0;
     for (Ring& ring : rings_) {
       int stages = ring.members[0].source.stages;
-      if (generous && stages > 0) stages = std::max<int>(stages, std::clamp<int64_t>(kRingBytesWanted / stageBytes, 2, 8));
+      if (generous && stages > 0)
+        stages = std::max<int>(stages, std::clamp<int64_t>(kRingBytesWanted / stageBytes, 2, 8));
       // A second slot lets a persistent block load for its next tile while it works on this one.
       ring.slots = stages > 0 ? slotsFor(ctx_, stages) : generous && source_.launchedBlocks ? 2 : 1;
     }
@@ -158,7 +162,8 @@ class RoleBuilder {
         Shape shape = staticShape(member.source.tile);
         member.multicast = ring.bulk && member.source.stages > 0 && shape.size() == 2 && shape[0] % 16 == 0 &&
                            source_.findTile(member.source.tile)->layout &&
-                           std::ranges::none_of(member.source.fills, [&](const Stmt& f) { return onRank.affects(f) || onRank.controls(f); });
+                           std::ranges::none_of(member.source.fills,
+                                                [&](const Stmt& f) { return onRank.affects(f) || onRank.controls(f); });
         ring.multicast = ring.multicast || member.multicast;
       }
     }
@@ -175,13 +180,15 @@ class RoleBuilder {
     for (const Ring& ring : rings_) {
       inits.push_back(loopOver("slot", ring.slots, LoopKind::Unrolled, loc_, [&](const Expr& slot) {
         int releases = source_.threads / kWarp * (ring.multicast ? 2 : 1);
-        return Block{call(isa::barrierInit(), {addressOf(ring.full, {slot}), makeInt(ring.bulk ? 1 : producerThreads)}, loc_),
-                     call(isa::barrierInit(), {addressOf(ring.empty, {slot}), makeInt(releases)}, loc_)};
+        return Block{
+            call(isa::barrierInit(), {addressOf(ring.full, {slot}), makeInt(ring.bulk ? 1 : producerThreads)}, loc_),
+            call(isa::barrierInit(), {addressOf(ring.empty, {slot}), makeInt(releases)}, loc_)};
       }));
     }
     inits.push_back(call(isa::barrierInitFence(), {}, loc_));
     Block block = guarded(equal(kernel_.thread, 0), inits, loc_);
-    block.push_back(std::ranges::any_of(rings_, &Ring::multicast) ? call(isa::clusterSync(), {}, loc_) : Stmt(Sync{}, loc_));
+    block.push_back(std::ranges::any_of(rings_, &Ring::multicast) ? call(isa::clusterSync(), {}, loc_)
+                                                                  : Stmt(Sync{}, loc_));
     // Nothing above touches global memory, which the launch before this one may still be using.
     if (kernel_.earlyStart) block.push_back(call(isa::dependencyWait(), {}, loc_));
     return block;
@@ -244,13 +251,16 @@ class RoleBuilder {
       if (filled == 0) turn = takeEmptySlot(*ring, result, loc);
       Expr full = addressOf(ring->full, {turn.slot});
       if (filled == 0 && ring->bulk) {
-        append(result, guarded(equal(kernel_.thread, source_.threads), {call(isa::arriveExpectingBytes(), {full, makeInt(slotBytes(*ring))}, loc)}, loc));
+        append(result, guarded(equal(kernel_.thread, source_.threads),
+                               {call(isa::arriveExpectingBytes(), {full, makeInt(slotBytes(*ring))}, loc)}, loc));
       }
-      Stmt fill = redirect({ring->bulk ? stmt : asAsyncFill(stmt)}, member->source.tile, member->ring, {turn.slot}).front();
+      Stmt fill =
+          redirect({ring->bulk ? stmt : asAsyncFill(stmt)}, member->source.tile, member->ring, {turn.slot}).front();
       result.push_back(ring->bulk ? asBulkFill(fill, full, member->multicast) : fill);
       filled = (filled + 1) % ring->members.size();
       // Stores that could not be made asynchronous are covered by the plain arrival.
-      if (filled == 0 && !ring->bulk) append(result, {call(isa::asyncArrive(false), {full}, loc), call(isa::arrive(), {full}, loc)});
+      if (filled == 0 && !ring->bulk)
+        append(result, {call(isa::asyncArrive(false), {full}, loc), call(isa::arrive(), {full}, loc)});
     }
     return result;
   }
@@ -263,7 +273,8 @@ class RoleBuilder {
     if (multicast) {
       copy.multicast = makeInt(3, DType::U16);
       for (Region* region : {&copy.source, &copy.destination}) {
-        size_t axis = std::ranges::find_if(region->extent, [](int64_t extent) { return extent > 1; }) - region->extent.begin();
+        size_t axis =
+            std::ranges::find_if(region->extent, [](int64_t extent) { return extent > 1; }) - region->extent.begin();
         region->extent[axis] /= 2;
         region->origin[axis] = asIndex(region->origin[axis]) + rank_ * region->extent[axis];
       }

@@ -11,7 +11,6 @@
 #include "common/Building.h"
 #include "schedule/SchedulePasses.h"
 #include "tlc/analysis/Effects.h"
-#include "tlc/layout/Algebra.h"
 
 namespace tlc {
 namespace {
@@ -27,6 +26,17 @@ const Store* rowStore(const Stmt& stmt) {
 
 bool loads(const Expr& expr, const Buffer& buffer) {
   return contains(expr, [&](const Expr& node) { return node.buffer() == buffer; });
+}
+
+/// The n-th of the columns that the row's q-th thread holds.
+Expr columnOf(const Layout& columns, Expr q, Expr n) {
+  Expr column = makeInt(0);
+  for (const Digit& digit : columns.digits) {
+    Expr& rest = digit.hardware == Hardware::Thread ? q : n;
+    column = column + rest % digit.extent * digit.stride;
+    rest = rest / digit.extent;
+  }
+  return column;
 }
 
 class Deferral {
@@ -45,13 +55,14 @@ class Deferral {
           named->value.buffer() != reduce->destination.buffer)
         continue;
       const std::optional<Layout>& layout = kernel_.findTile(reduce->source.buffer)->layout;
-      std::vector<Digit> lanes = layout ? digitsOf(*layout, Hardware::Thread) : std::vector<Digit>{};
-      std::erase_if(lanes, [](const Digit& digit) { return digit.axis != 1 || digit.replicates(); });
-      if (lanes.empty() || reduce->source.extent[1] != layout->capacity(1) || lanes.size() > 1) continue;
+      if (!layout || reduce->source.extent[1] != layout->capacity(1)) continue;
+      Layout columns = *layout;
+      std::erase_if(columns.digits, [](const Digit& digit) { return digit.axis != 1 || digit.replicates(); });
+      if (columns.size(Hardware::Thread) == 1) continue;
       Buffer sum = named->place.buffer();
       auto update = std::find_if(body.begin() + at + 2, body.end(), [&](const Stmt& s) { return touches({s}, sum); });
       if (update != body.end() && isRunningSum(*update, sum, body))
-        return rewritten(stmt, at, update - body.begin(), lanes[0]);
+        return rewritten(stmt, at, update - body.begin(), columns);
     }
     return std::nullopt;
   }
@@ -73,14 +84,14 @@ class Deferral {
     return linear && !loads(rest, sum) && countAccesses(whole_, sum) == 2 && countAccesses(body, old.buffer()) == 2;
   }
 
-  Block rewritten(const Stmt& stmt, size_t reduceAt, size_t updateAt, const Digit& lanes) {
+  Block rewritten(const Stmt& stmt, size_t reduceAt, size_t updateAt, const Layout& columns) {
     For loop = *stmt.as<For>();
     SourceLoc loc = loop.body[reduceAt].loc();
     Buffer terms = loop.body[reduceAt].as<Reduce>()->source.buffer,
            sum = rowStore(loop.body[reduceAt + 1])->place.buffer();
     Store update = *rowStore(loop.body[updateAt]);
     Buffer total = update.place.buffer();
-    Shape shape = staticShape(terms), partShape{shape[0], lanes.extent};
+    Shape shape = staticShape(terms), partShape{shape[0], columns.size(Hardware::Thread)};
     Buffer share = addTile(kernel_, sum->name + "_part", DType::F32, Scope::Fragment, partShape, loc);
     Buffer part = addTile(kernel_, total->name + "_part", DType::F32, Scope::Fragment, partShape, loc);
     Buffer joined = addTile(kernel_, total->name + "_new", DType::F32, Scope::Fragment, {shape[0], 1}, loc);
@@ -94,8 +105,8 @@ class Deferral {
     loop.body[reduceAt] = parallelOver(partShape, loc, [&](const Indices& at) {
       return Block{
           store(share, at, makeNumber(-0.0, DType::F32), loc),
-          loopOver("n", shape[1] / lanes.extent, LoopKind::Unrolled, loc, [&](const Expr& n) {
-            Expr column = (n / lanes.stride * lanes.extent + at[1]) * lanes.stride + n % lanes.stride;
+          loopOver("n", columns.size(Hardware::Register), LoopKind::Unrolled, loc, [&](const Expr& n) {
+            Expr column = columnOf(columns, at[1], n);
             return Block{store(share, at, load(share, at) + cast(DType::F32, load(terms, {at[0], column})), loc)};
           })};
     });

@@ -223,12 +223,21 @@ Window windowOf(const Block& block, size_t fill, const Buffer& tile, FunctionRef
     if (window.firstUse == fill) window.firstUse = i;
     window.last = i;
   }
-  const auto* gemm = block[window.last].as<Gemm>();
-  // Groups complete in order, so a wait that leaves no more pending than have been issued since covers this one.
-  for (int64_t since = 0; gemm && gemm->async;) {
-    const Stmt& next = block.at(++window.last);
-    if (next.as<Gemm>() && next.as<Gemm>()->async) ++since;
-    if (isCallOf(next, isa::wgmmaWait()) && *asInt(next.as<Call>()->args[0]) <= since) break;
+  // Groups complete in order, so a wait that leaves no more pending than have been issued since covers a product.
+  std::optional<int64_t> since;
+  for (size_t i = window.firstUse; i <= window.last || since; ++i) {
+    const Stmt& stmt = block.at(i);
+    if (stmt.as<Gemm>() && stmt.as<Gemm>()->async) {
+      if (i <= window.last && touches({stmt}, tile)) {
+        since = 0;
+      } else if (since) {
+        ++*since;
+      }
+    }
+    if (since && isCallOf(stmt, isa::wgmmaWait()) && *asInt(stmt.as<Call>()->args[0]) <= *since) {
+      since.reset();
+      window.last = std::max(window.last, i);
+    }
   }
   return window;
 }
@@ -282,6 +291,17 @@ Stmt asAsyncFill(const Stmt& fill) {
     return write ? std::optional(Block{{Store{write->place, write->value, true}, stmt.loc()}}) : std::nullopt;
   });
   return {std::move(loop), fill.loc()};
+}
+
+bool conflict(const PassContext& ctx, const Block& first, const Block& second) {
+  std::vector<Access> others = accessesOf(second);
+  for (const Access& a : accessesOf(first))
+    for (const Access& b : others)
+      if ((a.writes || b.writes) && mayOverlap(ctx.program, a.buffer, b.buffer)) return true;
+  return std::ranges::any_of(first, [&](const Stmt& stmt) {
+    return (stmt.as<Let>() && uses(second, stmt.as<Let>()->var)) ||
+           (stmt.as<Alloc>() && touches(second, stmt.as<Alloc>()->buffer));
+  });
 }
 
 Block sliceOf(const Block& body, FunctionRef<bool(const Stmt&)> wanted) { return Slicer(wanted).run(body); }

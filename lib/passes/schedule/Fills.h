@@ -45,6 +45,9 @@ Buffer addRing(Kernel& kernel, const Buffer& tile, int slots);
 /// The fill as a loop whose stores are asynchronous.
 Stmt asAsyncFill(const Stmt& fill);
 
+/// Whether `second` must stay after `first`: one writes what the other touches, or `first` binds what `second` uses.
+bool conflict(const PassContext& ctx, const Block& first, const Block& second);
+
 /// The statements of `body` that `wanted` picks, with the control flow, bindings and local variables that they need.
 Block sliceOf(const Block& body, FunctionRef<bool(const Stmt&)> wanted);
 

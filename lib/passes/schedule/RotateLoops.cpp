@@ -18,17 +18,6 @@
 namespace tlc {
 namespace {
 
-bool conflict(const PassContext& ctx, const Block& first, const Block& second) {
-  std::vector<Access> others = accessesOf(second);
-  for (const Access& a : accessesOf(first))
-    for (const Access& b : others)
-      if ((a.writes || b.writes) && mayOverlap(ctx.program, a.buffer, b.buffer)) return true;
-  return std::ranges::any_of(first, [&](const Stmt& stmt) {
-    return (stmt.as<Let>() && uses(second, stmt.as<Let>()->var)) ||
-           (stmt.as<Alloc>() && touches(second, stmt.as<Alloc>()->buffer));
-  });
-}
-
 struct Parts {
   Block head;    // Up to the end of G1.
   Block middle;  // E, in the source's order.
@@ -146,8 +135,8 @@ class Rotator {
 Kernel rotateLoops(const PassContext& ctx, const Kernel& kernel) {
   if (!ctx.target.has(Feature::WarpgroupMma)) return kernel;
   // Both accumulators and the operand are live at once.
-  int needed = registersNeeded(kernel, kernel.threads);
-  Budget budget = planBudget(ctx, kernel.threads, needed, ctx.target.sharedBytes, false);
+  int needed = registersNeeded(kernel);
+  Budget budget = planBudget(ctx, kernel, ctx.target.sharedBytes, false);
   bool fits = budget.consumerRegisters == 0 ? needed <= 240 : needed <= budget.consumerRegisters;
   if (ctx.choice("rotate").value_or(fits) == 0) return kernel;
   Rotator rotator(ctx, kernel);

@@ -10,6 +10,7 @@
 
 #include "common/Product.h"
 #include "common/Site.h"
+#include "schedule/Budget.h"
 #include "tile/Interleaving.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
@@ -181,12 +182,13 @@ class Selector {
       if (!obstacle.empty()) return obstacle;
     }
     int64_t width = sizes.n / gemm.columnGroups;
+    int registers = launchRegisters(kernel_.threads + kWarpgroup, 1);  // With room for a producer.
     for (form.n = static_cast<int>(std::min<int64_t>(width, 256)); form.n >= 8; form.n -= 8) {
       if (width % form.n != 0) continue;
       for (DType accumulator : {gemm.c.buffer->type, widened(gemm.c.buffer->type)}) {
         form.cType = accumulator;
         gemm.instruction = isa::wgmma(form);
-        if (!gemm.instruction) continue;
+        if (!gemm.instruction || registersToIssue(*gemm.instruction) > registers) continue;
         int depth = gemm.instruction->matrix->k;
         return sizes.k % depth == 0 ? "" : fmt::format("K is not a multiple of {}", depth);
       }
