@@ -23,6 +23,7 @@ tlc_library(Passes
     schedule/DeferWaits.cpp
     schedule/ExposeFills.cpp
     schedule/Fills.cpp
+    schedule/FindTransientTiles.cpp
     schedule/FoldClears.cpp
     schedule/ForwardStaging.cpp
     schedule/MergeSteps.cpp

@@ -46,6 +46,7 @@ const std::vector<Pass>& gpuPasses() {
       {{"assign-roles", "move copies to a producer, behind rings of mbarriers"}, assignRoles},
       {{"defer-waits", "leave a product running into the next iteration"}, deferWaits},
       {{"pipeline-loops", "run copies ahead where there is no producer"}, pipelineLoops},
+      {{"find-transient-tiles", "let the tiles of one loop share bytes, if they must"}, findTransientTiles},
       {{"expand-tiles", "write copies and fills as parallel loops"}, expandTiles},
       {{"assign-layouts", "lay out fragments and parallel loops"}, assignLayouts},
       {{"convert-layouts", "pass fragments through shared memory where layouts conflict"}, convertLayouts},

@@ -28,25 +28,30 @@ class Pipeliner {
   Pipeliner(const PassContext& ctx, const Kernel& source) : ctx_(ctx), source_(source), kernel_(source) {}
 
   Kernel run() {
-    kernel_.body = rewriteAt(source_.body, Site::of(ctx_, source_), [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
-      const auto* loop = stmt.as<For>();
-      if (!loop || loop->stages < 1 || mayJumpOut(loop->body)) return std::nullopt;
-      // Groups of asynchronous copies are counted per thread, so only one loop of a nest can have them: the innermost.
-      auto hasOwnGroups = [](const Stmt& inner) {
-        return (inner.as<For>() && inner.as<For>()->stages > 0) ||
-               (inner.as<Call>() && inner.as<Call>()->instruction->synchronises && !inner.as<Call>()->result && !isCallOf(inner, isa::wgmmaWait())) ||
-               isCallOf(inner, isa::asyncCommit());
-      };
-      if (contains(loop->body, hasOwnGroups)) return std::nullopt;
-      findFills(stmt);
-      if (fills_.empty()) return std::nullopt;
-      SourceLoc loc = stmt.loc();
-      For counted = *loop;
-      counted.extent = readsMemory(loop->extent) ? makeVar("steps", loop->extent.type()) : loop->extent;
-      std::optional<Block> block = ctx_.target.has(Feature::AsyncCopy) ? withRing(counted, site, loc) : throughRegisters(counted, site, loc);
-      if (block && counted.extent != loop->extent) block->insert(block->begin(), {Let{counted.extent, loop->extent}, loc});
-      return block;
-    });
+    kernel_.body = rewriteAt(
+        source_.body, Site::of(ctx_, source_), [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
+          const auto* loop = stmt.as<For>();
+          if (!loop || loop->stages < 1 || mayJumpOut(loop->body)) return std::nullopt;
+          // Groups of asynchronous copies are counted per thread, so only one loop of a nest can have them: the
+          // innermost.
+          auto hasOwnGroups = [](const Stmt& inner) {
+            return (inner.as<For>() && inner.as<For>()->stages > 0) ||
+                   (inner.as<Call>() && inner.as<Call>()->instruction->synchronises && !inner.as<Call>()->result &&
+                    !isCallOf(inner, isa::wgmmaWait())) ||
+                   isCallOf(inner, isa::asyncCommit());
+          };
+          if (contains(loop->body, hasOwnGroups)) return std::nullopt;
+          findFills(stmt);
+          if (fills_.empty()) return std::nullopt;
+          SourceLoc loc = stmt.loc();
+          For counted = *loop;
+          counted.extent = readsMemory(loop->extent) ? makeVar("steps", loop->extent.type()) : loop->extent;
+          std::optional<Block> block =
+              ctx_.target.has(Feature::AsyncCopy) ? withRing(counted, site, loc) : throughRegisters(counted, site, loc);
+          if (block && counted.extent != loop->extent)
+            block->insert(block->begin(), {Let{counted.extent, loop->extent}, loc});
+          return block;
+        });
     kernel_.body = simplify(kernel_.body, ctx_.factsFor(kernel_));
     return kernel_;
   }
@@ -73,7 +78,8 @@ class Pipeliner {
     auto changes = [&](const Expr& node) {
       if (!node.is(Op::Load)) return false;
       if (node.buffer()->scope == Scope::Global) return !isReadOnly(ctx_.program, source_, node.buffer());
-      return std::ranges::any_of(accesses, [&](const Access& a) { return a.writes && storageOf(a.buffer) == storageOf(node.buffer()); });
+      return std::ranges::any_of(
+          accesses, [&](const Access& a) { return a.writes && storageOf(a.buffer) == storageOf(node.buffer()); });
     };
     fills_.clear();
     collect(body, Dependence(body, changes, true));
@@ -87,9 +93,11 @@ class Pipeliner {
   }
 
   /// The fills of iteration `at`, if there is one, each as `make` gives it.
-  Block ahead(const For& loop, const Expr& at, SourceLoc loc, FunctionRef<Block(const Stmt&, const Buffer&)> make) const {
+  Block ahead(const For& loop, const Expr& at, SourceLoc loc,
+              FunctionRef<Block(const Stmt&, const Buffer&)> make) const {
     Block slice = sliceOf(loop.body, [&](const Stmt& stmt) { return tileOf(stmt) != nullptr; });
-    slice = rewrite(slice, [&](const Stmt& stmt) { return tileOf(stmt) ? std::optional(make(stmt, tileOf(stmt))) : std::nullopt; });
+    slice = rewrite(
+        slice, [&](const Stmt& stmt) { return tileOf(stmt) ? std::optional(make(stmt, tileOf(stmt))) : std::nullopt; });
     return guarded(less(at, loop.extent), substitute(freshCopy(slice), {{loop.var, cast(loop.var.type(), at)}}), loc);
   }
 
@@ -100,7 +108,9 @@ class Pipeliner {
     for (const auto& [fill, tile] : fills_) rings[tile] = addRing(kernel_, tile, slots);
     auto fillsOf = [&](const Expr& at) {
       Expr slot = makeVar("slot");
-      Block block = ahead(loop, at, loc, [&](const Stmt& fill, const Buffer& tile) { return redirect({asAsyncFill(fill)}, tile, rings[tile], {slot}); });
+      Block block = ahead(loop, at, loc, [&](const Stmt& fill, const Buffer& tile) {
+        return redirect({asAsyncFill(fill)}, tile, rings[tile], {slot});
+      });
       block = substitute(block, {{slot, cast(DType::I32, at % slots)}});
       block.push_back(call(isa::asyncCommit(), {}, loc));
       return block;
@@ -114,8 +124,10 @@ class Pipeliner {
     if (contains(loop.body, &isWarpgroupProduct)) body.push_back(call(isa::proxyFence(true), {}, loc));
     body.emplace_back(Sync{}, loc);
     append(body, fillsOf(loop.var + (slots - 1)));
-    Block rest = rewrite(loop.body, [&](const Stmt& stmt) { return tileOf(stmt) ? std::optional(Block{}) : std::nullopt; });
-    for (const auto& [fill, tile] : fills_) rest = redirect(rest, tile, rings[tile], {cast(DType::I32, loop.var % slots)});
+    Block rest =
+        rewrite(loop.body, [&](const Stmt& stmt) { return tileOf(stmt) ? std::optional(Block{}) : std::nullopt; });
+    for (const auto& [fill, tile] : fills_)
+      rest = redirect(rest, tile, rings[tile], {cast(DType::I32, loop.var % slots)});
     append(body, rest);
     block.emplace_back(For{loop.var, loop.extent, body, loop.kind}, loc);
     return block;
@@ -128,14 +140,31 @@ class Pipeliner {
     std::unordered_map<Buffer, Buffer> next;
     for (const auto& [fill, tile] : fills_)
       next[tile] = addTile(kernel_, tile->name + "_next", tile->type, Scope::Fragment, staticShape(tile), tile->loc);
-    auto loadsOf = [&](const Expr& at) {
-      return ahead(loop, at, loc, [&](const Stmt& fill, const Buffer& tile) { return redirect({fill}, tile, next[tile]); });
+    auto loadsOf = [&](const Expr& at, const Stmt* within = nullptr) {
+      return ahead(loop, at, loc, [&](const Stmt& fill, const Buffer& tile) {
+        bool wanted = !within || contains({*within}, [&](const Stmt& inner) { return tileOf(inner) == tile; });
+        return wanted ? redirect({fill}, tile, next[tile]) : Block{};
+      });
     };
-    Block body = ahead(loop, loop.var, loc, [&](const Stmt& fill, const Buffer& tile) {
+    auto storeOf = [&](const Stmt& fill, const Buffer& tile) {
       return Block{copyOf(wholeOf(next[tile]), wholeOf(tile), fill.loc())};
-    });
-    append(body, loadsOf(loop.var + 1));
-    append(body, rewrite(loop.body, [&](const Stmt& stmt) { return tileOf(stmt) ? std::optional(Block{}) : std::nullopt; }));
+    };
+    // Storing all tiles at the top takes the fewest barriers; storing each where it was filled lets them share bytes.
+    bool inPlace = ctx_.frugality >= Frugality::OneStage;
+    Block body;
+    if (!inPlace) {
+      body = ahead(loop, loop.var, loc, storeOf);
+      append(body, loadsOf(loop.var + 1));
+    }
+    for (const Stmt& stmt : loop.body) {
+      bool fills = false;
+      append(body, rewrite({stmt}, [&](const Stmt& inner) -> std::optional<Block> {
+               if (!tileOf(inner)) return std::nullopt;
+               fills = true;
+               return inPlace ? storeOf(inner, tileOf(inner)) : Block{};
+             }));
+      if (inPlace && fills) append(body, loadsOf(loop.var + 1, &stmt));
+    }
     Block block = loadsOf(makeInt(0));
     block.emplace_back(For{loop.var, loop.extent, body, loop.kind}, loc);
     return block;
@@ -151,7 +180,8 @@ class Pipeliner {
 }  // namespace
 
 Kernel pipelineLoops(const PassContext& ctx, const Kernel& kernel) {
-  bool hasProducer = contains(kernel.body, [](const Stmt& stmt) { return stmt.as<Threads>() && stmt.as<Threads>()->role == Role::Producer; });
+  bool hasProducer = contains(
+      kernel.body, [](const Stmt& stmt) { return stmt.as<Threads>() && stmt.as<Threads>()->role == Role::Producer; });
   if (hasProducer || ctx.frugality >= Frugality::NoRings) return kernel;
   return Pipeliner(ctx, kernel).run();
 }

@@ -18,6 +18,7 @@ Kernel sinkWaits(const PassContext& ctx, const Kernel& kernel);
 Kernel orderBlocks(const PassContext& ctx, const Kernel& kernel);
 Kernel assignRoles(const PassContext& ctx, const Kernel& kernel);
 Kernel pipelineLoops(const PassContext& ctx, const Kernel& kernel);
+Kernel findTransientTiles(const PassContext& ctx, const Kernel& kernel);
 Kernel deferWaits(const PassContext& ctx, const Kernel& kernel);
 
 }  // namespace tlc
