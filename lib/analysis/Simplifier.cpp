@@ -275,8 +275,11 @@ Sum Simplifier::bitwise(Op op, Sum a, Sum b, DType type) const {
         if (part.stride() % step == 0) result.add(part);
         return part.stride() % step == 0;
       });
-      result.addConstant(a.constant & -step);
-      a.constant &= step - 1;
+      // Cutting a lone constant in two would only add an operation.
+      if (!a.parts.empty() || (a.constant & (step - 1)) == 0) {
+        result.addConstant(a.constant & -step);
+        a.constant &= step - 1;
+      }
     }
     if (int64_t step = alignmentOf(b); a.range().within({0, step - 1})) {
       result.add(std::exchange(a, {}));

@@ -5,6 +5,7 @@ tlc_library(Isa
     Copies.cpp
     Matrices.cpp
     Numbers.cpp
+    Pairs.cpp
     Portable.cpp
     Synchronisation.cpp
     Table.cpp

@@ -6,6 +6,7 @@
 #include "Rows.h"
 #include "tlc/isa/Amd.h"
 #include "tlc/isa/Nvidia.h"
+#include "tlc/isa/Pairs.h"
 #include "tlc/isa/Portable.h"
 #include "tlc/support/Diagnostic.h"
 
@@ -61,7 +62,10 @@ void internEveryRow() {
     asyncCopy(bytes);
     for (DType type : {DType::F16, DType::BF16, DType::F32}) atomicAddVector(type, bytes * 8 / bitsOf(type));
   }
-  packPair(DType::F16), packPair(DType::BF16);
+  for (DType type : {DType::F16, DType::BF16}) {
+    packPair(type);
+    for (Op op : {Op::Add, Op::Sub, Op::Mul, Op::Min, Op::Max}) pairArithmetic(op, type);
+  }
   for (int count = 1; count <= 256; ++count) pinRegisters(DType::U32, count), pinRegisters(DType::F32, count);
   for (const Target& target : allTargets()) {
     for (int bytes : {4, 8, 16}) bufferLoad(target, bytes);

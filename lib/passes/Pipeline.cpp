@@ -53,6 +53,11 @@ const std::vector<Pass>& gpuPasses() {
       {{"order-registers", "walk fragments along memory, where there are no matrix loads"}, orderRegisters},
       {{"avoid-bank-conflicts", "choose swizzles by counting, where there are no matrix loads"}, avoidBankConflicts},
       {{"lower-to-threads", "write each tile operation as per-thread code"}, lowerToThreads, kTile, kThread},
+      {{"share-reciprocals", "divide registers by one divisor through its reciprocal"},
+       shareReciprocals,
+       kThread,
+       kThread},
+      {{"batch-loads", "issue narrow loads ahead of the first store"}, batchLoads, kThread, kThread},
       {{"vectorize-accesses", "merge adjacent accesses"}, vectorizeAccesses, kThread, kThread},
       {{"pack-shared-memory", "let tiles with disjoint lives share bytes"}, packSharedMemory, kThread, kThread},
       // After packing: reused bytes create new hazards.

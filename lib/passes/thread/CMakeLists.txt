@@ -1,17 +1,20 @@
 tlc_library(ThreadPasses
   SOURCES
+    BatchLoads.cpp
     Footprint.cpp
     Hazards.cpp
     Lanes.cpp
     LiftBarriers.cpp
     LowerArithmetic.cpp
     NameIndices.cpp
+    Nest.cpp
     NumberBarriers.cpp
     PackPairs.cpp
     PackSharedMemory.cpp
     PlaceBarriers.cpp
     PlaceFences.cpp
     Queries.cpp
+    ShareReciprocals.cpp
     StageAccesses.cpp
     Uniformity.cpp
     UseBufferLoads.cpp

@@ -57,22 +57,17 @@ class SiteMapper {
     bool changed = false;
     for (size_t i = 0; i < args.size(); ++i) {
       auto visit = [&] { return map(expr.arg(i), position); };
-      args[i] = !guards || i == 0 ? visit() : under(i == 2 || expr.is(Op::Or) ? negate(expr.arg(0)) : expr.arg(0), visit);
+      args[i] =
+          !guards || i == 0 ? visit() : under(i == 2 || expr.is(Op::Or) ? negate(expr.arg(0)) : expr.arg(0), visit);
       changed = changed || args[i].node() != expr.arg(i).node();
     }
     return changed ? withArgs(expr, std::move(args)) : expr;
   }
 
-  void push(const Expr& condition) {
-    if (!condition.is(Op::And)) return guards_.push_back(condition);
-    push(condition.arg(0));
-    push(condition.arg(1));
-  }
-
   template <class F>
   std::invoke_result_t<F> under(const Expr& condition, const F& visit) {
     size_t outer = guards_.size();
-    push(condition);
+    appendConjuncts(guards_, condition);
     auto result = visit();
     guards_.resize(outer);
     return result;
@@ -86,6 +81,32 @@ class SiteMapper {
 }  // namespace
 
 Block mapSites(const Block& body, FunctionRef<Expr(const Site&)> replace) { return SiteMapper(replace).map(body); }
+
+std::optional<Stmt> asOneStore(const Block& block) {
+  // Each use of a variable repeats its value, which can double the size at every Let.
+  constexpr int kMostNodes = 400;
+  if (block.empty() || !block.back().as<Store>()) return std::nullopt;
+  ExprMap values;
+  for (size_t i = 0; i + 1 < block.size(); ++i) {
+    const auto* let = block[i].as<Let>();
+    int nodes = 0;
+    if (!let ||
+        contains(values[let->var] = substitute(let->value, values), [&](const Expr&) { return ++nodes > kMostNodes; }))
+      return std::nullopt;
+  }
+  bool pointsInside = false;
+  walkExprs(block, [&](const Expr& node) {
+    pointsInside = pointsInside || (node.buffer() && storageOf(node.buffer())->pointer);
+  });
+  if (pointsInside && !values.empty()) return std::nullopt;
+  return mapExprs(block.back(), [&](const Expr& expr) { return substitute(expr, values); });
+}
+
+void appendConjuncts(std::vector<Expr>& conjuncts, const Expr& condition) {
+  if (!condition.is(Op::And)) return conjuncts.push_back(condition);
+  appendConjuncts(conjuncts, condition.arg(0));
+  appendConjuncts(conjuncts, condition.arg(1));
+}
 
 Lanes::Lanes(const PassContext& context, const Kernel& kernel, const For& loop, const Facts& outside)
     : loop(loop), extent(*asInt(loop.extent)), facts(outside), program_(context.program), kernel_(kernel) {
@@ -134,7 +155,8 @@ std::optional<Run> Lanes::widestRun(const Expr& place, int64_t maxBytes) const {
       if (!tlc::uses(atom, lane)) {
         int64_t divisor = std::gcd(facts.divisor(atom), kWorkspaceAlignment);
         alignment |= coefficient % kWorkspaceAlignment * divisor;
-      } else if (++dependent; coefficient == 1 && digit.base == lane && digit.modulus == 0 && isPowerOfTwo(digit.divisor)) {
+      } else if (++dependent;
+                 coefficient == 1 && digit.base == lane && digit.modulus == 0 && isPowerOfTwo(digit.divisor)) {
         run.repeat = digit.divisor;
       }
     }

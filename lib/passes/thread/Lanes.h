@@ -36,6 +36,10 @@ struct Site {
 /// stores its value there instead. Null keeps the access.
 Block mapSites(const Block& body, FunctionRef<Expr(const Site&)> replace);
 
+/// The one Store that a block of Lets and a Store amounts to.
+std::optional<Stmt> asOneStore(const Block& block);
+void appendConjuncts(std::vector<Expr>& conjuncts, const Expr& condition);
+
 /// A For of constant extent, and what its iterations have in common.
 class Lanes {
  public:

@@ -5,6 +5,10 @@
 /// The passes over Thread IR, in the order in which they run. Each file's opening comment says more.
 namespace tlc {
 
+/// Divides many registers by one divisor through its reciprocal, with the same bits as a result.
+Kernel shareReciprocals(const PassContext& context, const Kernel& kernel);
+/// Issues a group of narrow global loads before the first store.
+Kernel batchLoads(const PassContext& context, const Kernel& kernel);
 /// Merges the adjacent accesses of register loops into vectors, asynchronous copies and packed operations.
 Kernel vectorizeAccesses(const PassContext& context, const Kernel& kernel);
 /// Gives each shared tile its offset, so that tiles that are never live together share bytes.

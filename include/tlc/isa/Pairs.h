@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tlc/ir/Expr.h"
+#include "tlc/ir/Instruction.h"
+
+namespace tlc::isa {
+
+/// (U32 a, U32 b) gives a U32: Add, Sub, Mul, Min or Max on the two F16 or BF16 values in each. It needs
+/// Feature::PackedConvert, and is never fused with a neighbour.
+const Instruction& pairArithmetic(Op op, DType type);
+
+}  // namespace tlc::isa
