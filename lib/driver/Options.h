@@ -12,7 +12,7 @@ namespace tlc {
 
 /// The command line, as written. docs/command-line.md gives the meanings.
 struct Options {
-  std::string input, config, entry, name;
+  std::string input, config, entry, closure, name;
   std::vector<std::string> bindings, importPaths, targets;
   bool list = false, listPasses = false, listChoices = false, listTargets = false;
 

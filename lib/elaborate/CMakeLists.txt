@@ -14,6 +14,7 @@ tlc_library(Elaborate
     Builder.cpp
     Calls.cpp
     Classes.cpp
+    Closure.cpp
     Containers.cpp
     ControlBuiltins.cpp
     Elaborate.cpp
@@ -42,5 +43,6 @@ tlc_library(Elaborate
     Widening.cpp
     ${CMAKE_CURRENT_BINARY_DIR}/Library.cpp
   PUBLIC IR Target
-  PRIVATE Analysis Isa Syntax)
+  PRIVATE Analysis Isa Syntax
+  LINK tlcLlvmSupport)
 target_include_directories(tlcElaborate PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

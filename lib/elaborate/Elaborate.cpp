@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "Builder.h"
+#include "Closure.h"
 #include "Module.h"
 
 namespace tlc {
@@ -237,7 +238,7 @@ class Session {
 
 Program elaborate(const ElaborateOptions& options, SourceSet& sources, Diagnostics& diagnostics) {
   python::Session session(options, sources);
-  Program program = session.compile();
+  Program program = options.closure.empty() ? session.compile() : python::compileClosure(session.in, options.closure);
   for (const Diagnostic& each : session.in.diagnostics.all()) diagnostics.add(each);
   return program;
 }

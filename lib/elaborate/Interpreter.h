@@ -12,6 +12,7 @@
 namespace tlc::python {
 
 class Builder;
+struct TensorType;
 
 inline constexpr int64_t kMaxSteps = 5'000'000;
 inline constexpr int64_t kMaxMemoryBytes = int64_t{256} << 20;
@@ -86,6 +87,9 @@ class Interpreter {
   std::function<std::optional<Value>(const std::string&)> binding;
   /// The T.const names that the entry spells out, to report all the unbound ones at once.
   std::vector<std::string> constants;
+  /// Set where the caller's tensors give the T.const names: a symbol for an unbound one, and each parameter's type.
+  std::function<Value(const std::string&)> standInForConstant;
+  std::function<void(const std::string&, const TensorType&)> observeAnnotation;
   /// Run-time sizes by name, in order of creation.
   std::vector<std::pair<std::string, Value>> sizes;
 

@@ -30,8 +30,7 @@ Value constants(In in, Args a) {
   for (const std::string& name : names) {
     if (auto value = in.binding(name))
       values.push_back(*value);
-    else
-      missing.push_back(name);
+    else if (in.standInForConstant) values.push_back(in.standInForConstant(name)); else missing.push_back(name);
   }
   if (missing.empty()) return oneOrAll(in, std::move(values));
   for (const std::string& name : in.constants)

@@ -63,7 +63,8 @@ class Signature {
     Param param;
     Value value;
     if (auto* tensorType = type.as<TensorType>()) {
-      value = makeGlobal(in_, name, *tensorType);
+      if (in_.observeAnnotation) in_.observeAnnotation(name, *tensorType);
+ value = makeGlobal(in_, name, *tensorType);
       param.buffer = value.as<Tensor>()->buffer;
     } else if (isRunTimeType(type) && (!type.as<Builtin>() || isPointerType(type))) {
       param.kind = isPointerType(type) ? ParamKind::Pointer : isRunTime(type) ? ParamKind::Size : ParamKind::Scalar;

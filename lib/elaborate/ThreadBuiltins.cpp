@@ -172,8 +172,7 @@ Value syncThreads(In in, Args a) {
   return {};
 }
 
-Value syncGrid(In in, Args a) {
-  warpOf(in, a);
+Value syncGrid(In in, Args /*unused*/) {
   collectiveOf(in, "T.sync_grid").launch->kernel.cooperative = true;
   in.builder->call(isa::syncGrid(), {});
   return {};

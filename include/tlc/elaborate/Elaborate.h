@@ -21,6 +21,8 @@ struct ElaborateOptions {
   std::vector<std::string> importPaths;
   /// Answers the source's questions about the device.
   Target target;
+  /// If not empty, a JSON file that gives the entry, its arguments and its free variables (docs/python.md).
+  std::string closure;
 };
 
 /// Runs the file's compile-time Python, and gives the entry's Tile IR, named after it. Every file read is in `sources`.

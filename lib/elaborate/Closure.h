@@ -1,0 +1,10 @@
+#pragma once
+
+#include "Interpreter.h"
+
+namespace tlc::python {
+
+/// The program that a `--closure` file describes.
+Program compileClosure(Interpreter& in, const std::string& path);
+
+}  // namespace tlc::python

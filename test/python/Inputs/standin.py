@@ -1,0 +1,123 @@
+"""TileLang code as its authors write it, with kernels inside functions."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import unittest
+from unittest import mock
+
+import numpy as np
+import tilelang
+import tilelang.language as T
+import tlc
+from tilelang import tvm
+
+OFFSET = int(np.ones(3).sum())  # Only a real Python can know it.
+
+
+@dataclasses.dataclass
+class Tiling:
+    width: int
+
+    @property
+    def double(self):
+        return self.width * 2
+
+
+def program(n, dtype, change):
+    shape, tiling = (n,), Tiling(4)
+
+    @T.macro
+    def apply(X, Y, at):
+        Y[at] = change(X[at]) + OFFSET
+
+    @T.prim_func
+    def main(X: T.Tensor(shape, dtype), Y: T.Tensor(shape, dtype)):
+        with T.Kernel(T.ceildiv(n, tiling.double)) as b:
+            for i in T.Parallel(tiling.double):
+                apply(X, Y, b * tiling.double + i)
+
+    return main
+
+
+@tilelang.jit
+def add(X, Y, times: T.int32, block=8):
+    M, N = T.const("M, N")
+    rows = T.dynamic("rows")
+    shape = (M, N)
+    X: T.Tensor(shape, T.float32)
+    Y: T.Tensor((rows, N), T.float32)
+    Z = T.empty((rows, N), T.float32)
+    with T.Kernel(T.ceildiv(rows, block)) as b:
+        for i, j in T.Parallel(block, N):
+            Z[b * block + i, j] = X[M - 1, j] + Y[b * block + i, j] * times
+    return Z
+
+
+class StandIn(unittest.TestCase):
+    x = np.arange(21, dtype=np.float32)
+
+    def counting(self):
+        return mock.patch.object(tlc.compiler, "build", wraps=tlc.compiler.build)
+
+    def test_closures(self):
+        twice, thrice = lambda v: v * 2, lambda v: v * 3  # noqa: E731
+        for change, want in [
+            (twice, self.x * 2),
+            (thrice, self.x * 3),
+            (functools.partial(T.max, 7), np.maximum(self.x, 7)),
+        ]:
+            kernel = tilelang.compile(program(T.dynamic("n"), T.float, change), out_idx=[-1])
+            np.testing.assert_array_equal(kernel(self.x), want + OFFSET)
+        self.assertIn("define hidden", kernel.get_kernel_source())
+
+    def test_lazy_style(self):
+        @tilelang.jit(out_idx=-1, pass_configs={tilelang.PassConfigKey.TL_ENABLE_FAST_MATH: True})
+        def negate(n):
+            return program(n, "float32", lambda v: -v)
+
+        with self.counting() as build:
+            np.testing.assert_array_equal(negate(21)(self.x), OFFSET - self.x)
+            self.assertIs(negate(21), negate(21))
+            first, second = negate.par_compile([{"n": 21}, (4,)])
+            np.testing.assert_array_equal(second(self.x[:4]), first(self.x)[:4])
+            self.assertEqual(build.call_count, 2)
+
+    def test_eager_style(self):
+        x = self.x.reshape(3, 7)
+        with self.counting() as build:
+            for y, times in [(x, 2), (x[:2], 5), (x, 3)]:
+                np.testing.assert_array_equal(add(x, y, times), x[-1] + y * times)
+            self.assertEqual(build.call_count, 1)
+            np.testing.assert_array_equal(add(x[:2], times=1, Y=x), x[1] + x)
+            self.assertEqual(build.call_count, 2)
+        np.testing.assert_array_equal(add.compile(M=3, N=7, block=2)(x, x, 1), x[-1] + x)
+        with self.assertRaisesRegex(TypeError, "'Y' must hold float32"):
+            add(x, x.astype(np.int32), 1)
+
+    def test_refusals(self):
+        live = self.x
+        with self.assertRaisesRegex(tlc.CompileError, "standin.py.*'live' holds a live tensor"):
+            tilelang.compile(program(4, "float32", lambda v: v + live[0]))
+        with self.assertRaisesRegex(tlc.Unsupported, "tvm.transform.PassContext"):
+            tvm.transform.PassContext()
+        with self.assertRaisesRegex(tlc.Unsupported, "tilelang.lower"):
+            tilelang.lower(program(4, "float32", abs))
+
+    def test_dtypes(self):
+        self.assertEqual([T.half, T.half.bits, T.dtype(np.int8), T.float16x2.bytes], ["float16", 16, T.int8, 4])
+
+    def test_autotune_keeps_a_configuration_that_compiles(self):
+        @tilelang.autotune(configs=[{"dtype": "no type"}, {"dtype": "float32"}], warmup=1, rep=1)
+        @tilelang.jit(out_idx=[1])
+        def tuned(n, dtype=None):
+            return program(n, dtype, abs)
+
+        with tilelang.autotuner.set_autotune_inputs(self.x):
+            kernel = tuned(21)
+        self.assertEqual(kernel.config, {"dtype": "float32"})
+        np.testing.assert_array_equal(kernel(self.x), self.x + OFFSET)
+
+
+unittest.main()

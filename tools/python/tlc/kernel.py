@@ -1,0 +1,282 @@
+"""Calls the launchers of a library through ctypes, as its manifest describes them."""
+
+import ctypes
+import dataclasses
+import numbers
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from . import arrays, formulas
+from .arrays import ACCESS
+from .errors import LaunchError
+
+MANIFEST_FORMAT = 1
+WORKSPACE_ALIGNMENT = 256
+# Past this many different shapes of arguments, the checked ones are forgotten.
+MOST_PLANS = 1024
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    """One row of the manifest. The type and shape are None where variants disagree on them."""
+
+    name: str
+    kind: str
+    c_type: str
+    dtype: str | None = None
+    shape: list[formulas.Formula] | None = None
+    strides: list[formulas.Formula] | None = None
+    used: bool = True
+    written: bool = False
+    result_index: int | None = None
+
+    @property
+    def ctype(self) -> Any:
+        return ctypes.c_void_p if self.c_type.endswith("*") else getattr(ctypes, "c_" + self.c_type.removesuffix("_t"))
+
+
+@dataclasses.dataclass
+class Plan:
+    """All that follows from the arguments' shapes, strides, types and devices, once they have passed the checks."""
+
+    # The C arguments, with the sizes filled in.
+    template: list[Any]
+    # For each input and each result: its place among them, and how to get its address or to make it.
+    inputs: list[tuple[int, Callable[[Any], Any]]]
+    results: list[tuple[int, Callable[[], Any]]]
+    workspace: Callable[[], Any] | None
+    gpu: int | None
+
+
+class Kernel:
+    """One function of a library. It takes the parameters that are not results, and returns those that are."""
+
+    def __init__(self, handle: ctypes.CDLL, platform: str, manifest: Mapping[str, Any]) -> None:
+        fields = {field.name for field in dataclasses.fields(Parameter)}
+        self.name, self.platform, self.manifest = manifest["name"], platform, manifest
+        self.params = [Parameter(**{key: row[key] for key in fields & row.keys()}) for row in manifest["parameters"]]
+        self.inputs = [p for p in self.params if p.kind != "size" and p.result_index is None]
+        self.results = sorted((p for p in self.params if p.result_index is not None), key=lambda p: p.result_index or 0)
+        self._scalars = [p for p in self.params if p.kind in ("scalar", "size")]
+        self._launch = handle[self.name]
+        self._launch.argtypes = [p.ctype for p in self.params] + [ctypes.c_void_p] * (1 + manifest["workspace"])
+        self._describe = handle[f"{self.name}_error"]
+        self._describe.restype = ctypes.c_char_p
+        self._workspace_bytes = handle[f"{self.name}_workspace_bytes"] if manifest["workspace"] else None
+        if self._workspace_bytes:
+            self._workspace_bytes.argtypes = [p.ctype for p in self._scalars]
+            self._workspace_bytes.restype = ctypes.c_size_t
+        in_shapes = {
+            name
+            for p in self.params
+            for formula in (p.shape or []) + (p.strides or [])
+            for name in formulas.names_in(formula)
+        }
+        # The scalars on whose values a plan depends.
+        self._sizing = [
+            i
+            for i, p in enumerate(self.inputs)
+            if p.kind == "scalar" and (manifest["workspace"] or p.name in in_shapes)
+        ]
+        self._plans: dict[Any, Plan | None] = {}
+
+    def __repr__(self) -> str:
+        return f"<tlc kernel {self.name}({', '.join(p.name for p in self.inputs)}) for {self.platform}>"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Keywords may also name a result, to be written in place of a new tensor, or a size that no tensor gives."""
+        if not kwargs and len(args) == len(self.inputs):
+            return self.launch(self.find_plan(args) or self._plan(args, {}), args)
+        missing = [p.name for p in self.inputs[len(args) :] if p.name not in kwargs]
+        unknown = kwargs.keys() - {p.name for p in self.params if p not in self.inputs[: len(args)]}
+        if missing or unknown or len(args) > len(self.inputs):
+            problem = (
+                f"lacks {missing}" if missing else f"cannot take {sorted(unknown)}" if unknown else f"got {len(args)}"
+            )
+            raise TypeError(f"{self.name} takes ({', '.join(p.name for p in self.inputs)}), and {problem}")
+        inputs = [*args, *(kwargs.pop(p.name) for p in self.inputs[len(args) :])]
+        return self.launch(self._plan(inputs, kwargs), inputs) if kwargs else self(*inputs)
+
+    def find_plan(self, inputs: Sequence[Any]) -> Plan | None:
+        """None if the arguments do not suit the kernel."""
+        key = (*[ACCESS[type(value)].key(value) for value in inputs], *[inputs[i] for i in self._sizing])
+        try:
+            return self._plans[key]
+        except KeyError:
+            pass
+        try:
+            plan = self._plan(inputs, {})
+        except (TypeError, ValueError):
+            plan = None
+        if len(self._plans) >= MOST_PLANS:
+            self._plans.clear()
+        self._plans[key] = plan
+        return plan
+
+    def launch(self, plan: Plan, inputs: Sequence[Any]) -> Any:
+        values = plan.template.copy()
+        if plan.gpu is not None:
+            runtime = sys.modules["torch"]._C
+            if runtime._cuda_getDevice() != plan.gpu:
+                with sys.modules["torch"].cuda.device(plan.gpu):
+                    return self.launch(plan, inputs)
+            values[-1] = runtime._cuda_getCurrentRawStream(plan.gpu)
+        for (place, address), value in zip(plan.inputs, inputs, strict=False):
+            values[place] = address(value)
+        results = []
+        for place, make in plan.results:
+            results.append(result := make())
+            values[place] = ACCESS[type(result)].address(result)
+        if plan.workspace:
+            # PyTorch reuses this memory only for later work on the same stream.
+            workspace = plan.workspace()
+            values[-2] = -(-ACCESS[type(workspace)].address(workspace) // WORKSPACE_ALIGNMENT) * WORKSPACE_ALIGNMENT
+        if status := self._launch(*values):
+            raise LaunchError(f"{self.name}: {self._describe(status).decode()} (status {status})")
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def blank_tensors(self, sizes: Mapping[str, int], with_results: bool = False) -> list[Any]:
+        """An uninitialised PyTorch tensor for each input."""
+        wanted = [p for p in self.params if p in self.inputs or (with_results and p in self.results)]
+        return [self._allocator(p, sizes, "cpu" if self.platform == "cpu" else "cuda")() for p in wanted]
+
+    def _allocator(self, param: Parameter, values: Mapping[str, Any], device: str | None) -> Callable[[], Any]:
+        if param.shape is None or param.dtype is None:
+            raise TypeError(
+                f"{self.name}: the manifest gives no one shape and type for '{param.name}'; pass it as a keyword"
+            )
+        shape = [formulas.evaluate(extent, values) for extent in param.shape]
+        strides = [formulas.evaluate(stride, values) for stride in param.strides] if param.strides else None
+        if arrays.is_packed(param.dtype):
+            shape[-1] = -(-shape[-1] // 2)
+            strides = strides and [stride // 2 for stride in strides[:-1]] + strides[-1:]
+        return arrays.allocator(shape, strides, param.dtype, device)
+
+    def _check_kind(self, param: Parameter, value: Any) -> None:
+        if param.kind == "tensor":
+            fits, wanted = arrays.is_array(value) or (value is None and not param.used), "a tensor"
+        elif param.kind == "pointer":
+            fits, wanted = arrays.is_array(value) or value is None or isinstance(value, int), "a tensor or an address"
+        elif "int" in param.c_type or param.c_type == "bool":
+            fits, wanted = isinstance(value, numbers.Integral), "an integer"
+        else:
+            fits, wanted = isinstance(value, numbers.Real), "a number"
+        if not fits:
+            raise TypeError(f"{self.name}: '{param.name}' must be {wanted}, not {type(value).__name__}")
+
+    def _layout(self, param: Parameter, array: Any) -> tuple[list[int], list[int]]:
+        """The array's shape and strides, counted in the tensor's elements."""
+        facts = arrays.describe(array)
+        shape, strides = facts["shape"], facts["strides"]
+        if param.dtype and not arrays.holds(facts["dtype"], param.dtype):
+            raise TypeError(f"{self.name}: '{param.name}' must hold {param.dtype}, not {facts['dtype']}")
+        if param.written and not arrays.is_torch(array) and not array.flags.writeable:
+            raise ValueError(f"{self.name}: '{param.name}' is written, but the array is read-only")
+        if param.dtype and arrays.is_packed(param.dtype) and shape:
+            return [*shape[:-1], shape[-1] * 2], [stride * 2 for stride in strides[:-1]] + strides[-1:]
+        return shape, strides
+
+    def _check_layout(self, param: Parameter, shape: list[int], strides: list[int], values: Mapping[str, Any]) -> None:
+        wanted = shape if param.shape is None else [formulas.evaluate(extent, values) for extent in param.shape]
+        if shape != wanted:
+            raise ValueError(f"{self.name}: '{param.name}' has shape {shape}, but must have {wanted}")
+        steps = [1] * len(shape)
+        for axis in reversed(range(len(shape) - 1)):
+            steps[axis] = steps[axis + 1] * shape[axis + 1]
+        steps = [formulas.evaluate(stride, values) for stride in param.strides] if param.strides else steps
+        if 0 not in shape and any(
+            got != step and extent > 1 for extent, got, step in zip(shape, strides, steps, strict=False)
+        ):
+            raise ValueError(f"{self.name}: '{param.name}' has strides {strides}, but must have {steps}")
+
+    def _device(self, given: Mapping[str, Any]) -> str | None:
+        """PyTorch's name for where the arguments lie; None for NumPy."""
+        tensors = {name: value for name, value in given.items() if arrays.is_array(value)}
+        device = "cpu"
+        if self.platform != "cpu":
+            import torch
+
+            on_gpu = [name for name in map(arrays.device_of, tensors.values()) if name.startswith("cuda")]
+            device = (
+                on_gpu[0] if on_gpu else f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else "cuda"
+            )
+        for name, tensor in tensors.items():
+            if arrays.device_of(tensor) != device:
+                raise ValueError(f"{self.name}: '{name}' is on {arrays.device_of(tensor)}, but must be on {device}")
+        if device == "cuda":
+            raise LaunchError(f"{self.name}: PyTorch finds no GPU")
+        return device if (any(map(arrays.is_torch, tensors.values())) if tensors else "torch" in sys.modules) else None
+
+    def _plan(self, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Plan:
+        given = {param.name: value for param, value in zip(self.inputs, inputs, strict=False)} | dict(keywords)
+        layouts, equations = [], []
+        for param in (p for p in self.params if p.name in given):
+            self._check_kind(param, given[param.name])
+            if param.kind == "tensor" and given[param.name] is not None:
+                layouts.append((param, *(layout := self._layout(param, given[param.name]))))
+                if param.shape is not None and len(param.shape) != len(layout[0]):
+                    raise ValueError(f"{self.name}: '{param.name}' has shape {layout[0]}, but must have {param.shape}")
+                equations += [
+                    *zip(param.shape or [], layout[0], strict=False),
+                    *zip(param.strides or [], layout[1], strict=False),
+                ]
+        values = {p.name: given[p.name] for p in self._scalars if p.name in given}
+        formulas.solve(equations, values)
+        for param, shape, strides in layouts:
+            self._check_layout(param, shape, strides, values)
+        for param in (p for p in self.inputs if p.kind == "tensor" and given[p.name] is None):
+            values = {
+                name: 0 for size in (param.shape or []) + (param.strides or []) for name in formulas.names_in(size)
+            } | values
+
+        device, place = self._device(given), self.params.index
+        template: list[Any] = [formulas.evaluate(p.name, values) if p.kind == "size" else None for p in self.params]
+        workspace = None
+        if self._workspace_bytes:
+            size = self._workspace_bytes(*(values[p.name] for p in self._scalars))
+            workspace = arrays.allocator([size + WORKSPACE_ALIGNMENT], None, "uint8", device)
+        return Plan(
+            template + [None] * (2 if workspace else 1),
+            [(place(p), ACCESS[type(value)].address) for p, value in zip(self.inputs, inputs, strict=False)],
+            [
+                (place(p), _constant(given[p.name]) if p.name in given else self._allocator(p, values, device))
+                for p in self.results
+            ],
+            workspace,
+            int(device[5:]) if device and device.startswith("cuda:") else None,
+        )
+
+
+def _constant(value: Any) -> Callable[[], Any]:
+    return lambda: value
+
+
+class Library(Mapping[str, Kernel]):
+    """The kernels of a shared library, by name or as attributes. If it has just one, calling it calls that one."""
+
+    def __init__(self, path: str | os.PathLike[str], manifest: Mapping[str, Any]) -> None:
+        if manifest.get("format") != MANIFEST_FORMAT:
+            raise ValueError(f"the manifest of {path} has format {manifest.get('format')}, not {MANIFEST_FORMAT}")
+        handle = ctypes.CDLL(os.path.abspath(path))
+        self._kernels = {row["name"]: Kernel(handle, manifest["platform"], row) for row in manifest["functions"]}
+
+    def __getitem__(self, name: str) -> Kernel:
+        return self._kernels[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kernels)
+
+    def __len__(self) -> int:
+        return len(self._kernels)
+
+    def __getattr__(self, name: str) -> Kernel:
+        if name.startswith("_") or name not in self._kernels:
+            raise AttributeError(f"the library has no kernel '{name}'")
+        return self._kernels[name]
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if len(self) != 1:
+            raise TypeError(f"name one of the library's kernels: {', '.join(self)}")
+        return next(iter(self._kernels.values()))(*args, **kwargs)

@@ -1,0 +1,121 @@
+"""The part of `tilelang.language` that host code and factories compute with. Every other name is deferred to tlc."""
+
+import builtins
+import copy
+import enum
+import re
+import types
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ..arrays import dtype_name, torch_dtype
+from ..errors import Unsupported
+from .closure import Encoder, Staged
+from .deferred import Deferred, Name, Size, call
+
+MODULE = "tilelang.language"
+ALIASES = {"float": "float32", "int": "int32", "uint": "uint32", "half": "float16", "double": "float64"}
+ALIASES |= {"short": "int16", "long": "int64"}
+TYPE = re.compile(r"(bool|(?:u?int|[bt]?float)(\d+)(?:_e\d+m\d+[a-z]*?)?)(?:x(\d+))?")
+
+
+class dtype(str):
+    """A type's name. Calling it casts."""
+
+    def __new__(cls, value: Any) -> "dtype":
+        name = value if isinstance(value, str) else dtype_name(value) or getattr(value, "__name__", "")
+        if not TYPE.fullmatch(name := ALIASES.get(name, name)):
+            raise TypeError(f"{value!r} is no dtype")
+        return super().__new__(cls, name)
+
+    def _part(self, group: int, default: int) -> int:
+        match = TYPE.fullmatch(self)
+        return int(match[group]) if match and match[group] else default
+
+    bits = property(lambda self: self._part(2, 8))
+    lanes = property(lambda self: self._part(3, 1))
+    bytes = itemsize = property(lambda self: (self.bits * self.lanes + 7) // 8)
+
+    def as_torch(self) -> Any:
+        return torch_dtype(self)
+
+    def __call__(self, *args: Any) -> Deferred:
+        return call(self, *args)
+
+
+class GemmWarpPolicy(enum.IntEnum):
+    __module__ = MODULE
+    Square, FullRow, FullCol = 0, 1, 2
+
+
+class PrimFunc(Staged):
+    """A program means what its free variables held at its `def`, so they are encoded there."""
+
+    def __init__(self, function: types.FunctionType) -> None:
+        super().__init__(function, "prim_func")
+        self._encoder = Encoder()
+        self._entry = self._encoder.encode(self)
+
+    def encoded(self) -> tuple[Encoder, Any]:
+        return Encoder(copy.copy(self._encoder.objects), set(self._encoder.import_paths)), self._entry
+
+    def with_attr(self, name: str, value: Any) -> "PrimFunc":
+        return self if name == "global_symbol" else self._refuse(f"with_attr({name!r})")
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise Unsupported(f"'{what}' of a prim_func belongs to TVM's IR, which tlc does not have")
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("attrs", "body", "params", "buffer_map", "script", "show"):
+            self._refuse(name)
+        raise AttributeError(name)
+
+
+class Macro(Staged):
+    def __init__(self, function: types.FunctionType) -> None:
+        super().__init__(function, "macro")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Deferred:
+        return call(self, *args, **kwargs)
+
+
+def prim_func(function: types.FunctionType | None = None, **_: Any) -> Any:
+    return PrimFunc(function) if function else PrimFunc
+
+
+def macro(function: types.FunctionType | None = None, **_: Any) -> Any:
+    return Macro(function) if function else Macro
+
+
+def dynamic(name: str, dtype: str = "int32") -> Size | tuple[Size, ...]:
+    sizes = tuple(Size(word, str(dtype)) for word in name.replace(",", " ").split())
+    return sizes[0] if len(sizes) == 1 else sizes
+
+
+def _on_integers(name: str, function: Callable[..., int]) -> Callable[..., Any]:
+    def compute(*args: Any) -> Any:
+        return function(*args) if all(isinstance(arg, int) for arg in args) else call(Name(MODULE, name), *args)
+
+    compute.__module__, compute.__qualname__ = MODULE, name
+    return compute
+
+
+def lookup(name: str) -> Any:
+    return dtype(name) if TYPE.fullmatch(ALIASES.get(name, name)) else NAMES.get(name) or Name(MODULE, name)
+
+
+NAMES: dict[str, Any] = {
+    "dtype": dtype,
+    "GemmWarpPolicy": GemmWarpPolicy,
+    "PrimFunc": PrimFunc,
+    "prim_func": prim_func,
+    "macro": macro,
+    "dynamic": dynamic,
+    "symbolic": dynamic,
+    "ceildiv": _on_integers("ceildiv", lambda a, b: (a + b - 1) // b),
+    "cdiv": _on_integers("cdiv", lambda a, b: (a + b - 1) // b),
+    "floordiv": _on_integers("floordiv", lambda a, b: a // b),
+    "floormod": _on_integers("floormod", lambda a, b: a % b),
+    "min": _on_integers("min", builtins.min),
+    "max": _on_integers("max", builtins.max),
+}
