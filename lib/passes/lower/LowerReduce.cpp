@@ -13,6 +13,13 @@ namespace tlc {
 namespace {
 
 constexpr int64_t kWarp = 32;
+constexpr int64_t kMostChains = 8;
+
+Expr neutralOf(const Reduce& reduce, DType type) {
+  if (reduce.absolute && (reduce.op == Op::Max || reduce.op == Op::MaxNan)) return makeConst(type, 0);
+  // Adding -0 changes no float, so the C++ compiler drops it, which it may not do for +0.
+  return reduce.op == Op::Add && bitsOf(type) >= 16 ? makeNumber(-0.0, type) : identityOf(reduce.op, type);
+}
 
 /// The most low threads, up to the hardware's warp, that whole digits of power-of-two extents can cover.
 int64_t shuffleLanes(const Layout& layout, int64_t lanes) {
@@ -52,30 +59,38 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
   }
 
   Expr total = addressOf(registersOf(result), {placement.number(kept)});
-  auto takeIn = [&](const Expr& term) { return Stmt(Store{total, combine(reduce.op, load(total), term)}, loc); };
-  // Adding -0 changes no float, so the C++ compiler drops it, which it may not do for +0.
-  Stmt start(
-      Store{total, reduce.op == Op::Add && bitsOf(type) >= 16 ? makeNumber(-0.0, type) : identityOf(reduce.op, type)},
-      loc);
+  auto addTo = [&](const Expr& place, const Expr& term) { return Stmt(Store{place, combine(reduce.op, load(place), term)}, loc); };
+  auto takeIn = [&](const Expr& term) { return addTo(total, term); };
+  auto eachResult = [&](const Block& body) { return placement.nest(kept, body, loc); };
+  Expr neutral = neutralOf(reduce, type);
+  Stmt start(Store{total, neutral}, loc);
   Expr term = cast(type, load(registersOf(source), {placement.number(placement.positions(Hardware::Register))}));
   if (reduce.absolute && type != DType::Bool) term = apply(Op::Abs, {term});
-  Expr real = less(placement.element(source->shape.size())[reduce.axis], reduce.source.extent[reduce.axis]);
+  Expr real = placement.facts.simplify(less(placement.element(source->shape.size())[reduce.axis], reduce.source.extent[reduce.axis]));
+
+  // Independent chains, and then each round of shuffles for all results at once, keep the pipelines full.
   Block near{start};
-  if (reduce.absolute && (reduce.op == Op::Max || reduce.op == Op::MaxNan))
-    near = {{Store{total, makeConst(type, 0)}, loc}};
-  append(near, placement.nest(ownTerms, guarded(placement.facts.simplify(real), {takeIn(term)}, loc), loc));
+  if (ownTerms.size() > 1 && digits[ownTerms[0]].extent <= kMostChains) {
+    Buffer chains = makeBuffer("chains", type, Scope::Local, {digits[ownTerms[0]].extent}, loc);
+    Expr chain = addressOf(chains, {placement.values[ownTerms[0]]});
+    near.emplace_back(Alloc{chains}, loc);
+    append(near, placement.nest({ownTerms[0]}, {{Store{chain, neutral}, loc}}, loc));
+    append(near, placement.nest(ownTerms, guarded(real, {addTo(chain, term)}, loc), loc));
+    append(near, placement.nest({ownTerms[0]}, {takeIn(load(chain))}, loc));
+  } else {
+    append(near, placement.nest(ownTerms, guarded(real, {takeIn(term)}, loc), loc));
+  }
+  near = eachResult(near);
   for (int64_t mask : laneMasks) {
     Call shuffle = mask == kWarp
                        ? Call{isa::swapHalves(ctx_.target, type), {load(total)}}
                        : Call{&isa::shuffle(isa::Shuffle::Xor, type),
                               {load(total), makeInt(mask), makeInt(kWarp), makeConst(DType::U32, 0xFFFFFFFF)}};
     shuffle.result = makeVar("other", type);
-    append(near, {{shuffle, loc}, takeIn(shuffle.result)});
+    append(near, eachResult({{shuffle, loc}, takeIn(shuffle.result)}));
   }
   Expr holds = site.facts.simplify(placement.isHolder());
-  auto step = [&](const std::string& label, const Block& body) {
-    return Stmt(Step{label, guarded(holds, placement.nest(kept, body, loc), loc)}, loc);
-  };
+  auto step = [&](const std::string& label, const Block& body) { return Stmt(Step{label, guarded(holds, body, loc)}, loc); };
   std::string label = fmt::format("{} <- {} of {}", result->name, infoOf(reduce.op).name, source->name);
   if (farTerms.empty()) return {step(label, near)};
 
@@ -86,10 +101,10 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
   Buffer partials =
       addTile(kernel_, "partials", type, Scope::Shared, {count(kept) * count(keptThreads) * count(farTerms)}, loc);
   Expr line = (placement.number(kept) * count(keptThreads) + placement.number(keptThreads)) * count(farTerms);
-  append(near, guarded(speaks, {store(partials, {line + placement.number(farTerms)}, load(total), loc)}, loc));
+  append(near, guarded(speaks, eachResult({store(partials, {line + placement.number(farTerms)}, load(total), loc)}), loc));
   Block far{start, loopOver("part", count(farTerms), count(farTerms) <= kWarp ? LoopKind::Vectorized : LoopKind::Serial,
                             loc, [&](const Expr& part) { return Block{takeIn(load(partials, {line + part}))}; })};
-  return {step(label, near), step(result->name + " <- the parts from other warps", far)};
+  return {step(label, near), step(result->name + " <- the parts from other warps", eachResult(far))};
 }
 
 }  // namespace tlc

@@ -27,8 +27,10 @@ struct Order {
   /// If above 0, the first axis is walked in bands of this height, across the second.
   int64_t band = 0;
   bool clustered = false, persistent = false;
-  /// Blocks get longer along the first axis.
-  bool growing = false;
+  /// Blocks get longer, or shorter, along the first axis.
+  bool growing = false, shrinking = false;
+
+  bool isSloped() const { return growing || shrinking; }
 };
 
 class Planner {
@@ -44,20 +46,24 @@ class Planner {
                    return stmt.as<Atomic>() && (stmt.as<Atomic>()->op == AtomicOp::Load || stmt.as<Atomic>()->order != MemoryOrder::Relaxed);
                  });
     if (waits) return order_;
+    ExprMap values;
     walk(kernel_.body, [&](const Stmt& stmt) {
-      if (const auto* loop = stmt.as<For>(); loop && loop->stages > 0) noteLoop(*loop);
+      if (const auto* let = stmt.as<Let>(); let && isInteger(let->var.type())) values[let->var] = substitute(let->value, values);
+      if (const auto* loop = stmt.as<For>(); loop && loop->stages > 0) noteLoop(*loop, substitute(loop->extent, values));
     });
+    order_.growing = slope_ > 0;
+    order_.shrinking = slope_ < 0;
     std::vector<ProducedTile> produced = findProducedTiles(ctx_, kernel_);
     if (fills_.empty()) {
       followStores();
-    } else if (order_.growing) {
+    } else if (order_.isSloped()) {
       putFirst(*uneven_);
     } else {
       shareInputs(produced);
     }
     Expr total = makeInt(1, DType::I64);
     for (const Expr& extent : kernel_.grid) total = total * extent;
-    bool even = (!uneven_ || order_.growing) && !irregular_;
+    bool even = (!uneven_ || order_.isSloped()) && !irregular_;
     bool wanted = even && facts_.range(total).max > ctx_.target.processors;
     order_.persistent = !produced.empty() && ctx_.frugality < Frugality::NoPersistence && ctx_.choice("persistent").value_or(wanted) != 0;
     return order_;
@@ -71,7 +77,7 @@ class Planner {
     order_.axes.insert(order_.axes.begin(), axis);
   }
 
-  void noteLoop(const For& loop) {
+  void noteLoop(const For& loop, const Expr& steps) {
     walk(loop.body, [&](const Stmt& stmt) {
       if (filledTile(ctx_, kernel_, stmt)) fills_.push_back(stmt);
       irregular_ = irregular_ || (stmt.as<If>() && holdsCollective({stmt}) && readsMemory(stmt.as<If>()->condition));
@@ -81,12 +87,12 @@ class Planner {
     };
     for (size_t axis = 0; axis < onAxis_.size(); ++axis) {
       if (!isLong(axis) || !onAxis_[axis].affects(loop.extent)) continue;
-      bool plain = !contains(loop.extent, [&](const Expr& node) { return node.buffer() || (node.is(Op::Var) && !isBlockOrSize(node)); });
+      bool plain = !contains(steps, [&](const Expr& node) { return node.buffer() || (node.is(Op::Var) && !isBlockOrSize(node)); });
       irregular_ = irregular_ || !plain || (uneven_ && *uneven_ != axis);
       uneven_ = axis;
       // Only speed depends on this guess, so two samples are evidence enough.
-      auto at = [&](int64_t index) { return facts_.range(substitute(loop.extent, {{kernel_.blocks[axis], makeInt(index)}})).max; };
-      order_.growing = order_.growing || (plain && at(std::min<int64_t>(facts_.range(kernel_.grid[axis]).max - 1, 64)) > at(0));
+      auto at = [&](int64_t index) { return facts_.range(substitute(steps, {{kernel_.blocks[axis], makeInt(index)}})).max; };
+      if (plain) slope_ += at(std::min<int64_t>(facts_.range(kernel_.grid[axis]).max - 1, 64)) - at(0);
     }
   }
 
@@ -133,6 +139,7 @@ class Planner {
   /// The axis that a pipelined loop's length follows, and whether data decides how long a block runs.
   std::optional<size_t> uneven_;
   bool irregular_ = false;
+  int64_t slope_ = 0;
 };
 
 /// Binds the source's block indices from a position in the order.
@@ -156,7 +163,8 @@ Block bindBlocks(const Kernel& kernel, const Order& order, const std::vector<Exp
   for (size_t i = indices.size(); i < extents.size(); position = position / extents[i++])
     indices.push_back(i + 1 == extents.size() ? position : position % extents[i]);
   Expr& first = indices[0];
-  if (order.growing) first = order.persistent ? select(equal(first % 2, 0), extents[0] - 1 - first / 2, first / 2) : extents[0] - 1 - first;
+  if (order.persistent && order.isSloped()) first = select(equal(first % 2, 0), first / 2, extents[0] - 1 - first / 2);
+  if (order.growing) first = extents[0] - 1 - first;
   std::vector<Expr> coordinates(3, makeInt(0));
   for (size_t i = 0; i < indices.size(); ++i) {
     // The clamp changes nothing, but tells the analysis what the grid used to.
@@ -206,7 +214,7 @@ Kernel orderBlocks(const PassContext& ctx, const Kernel& kernel) {
   }
   // A long block and a short one make a run, and clusters take runs by turns.
   result.launchedBlocks = makeVar("launched");
-  int64_t run = order.growing ? 2 : 1;
+  int64_t run = order.isSloped() ? 2 : 1;
   Expr positions = facts.simplify(cast(DType::I32, total)), clusters = result.launchedBlocks / together;
   Expr left = positions - cluster * run, stride = clusters * run;
   Expr rounds = left / stride * run + minimum(left % stride, run);

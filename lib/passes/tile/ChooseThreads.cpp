@@ -9,12 +9,13 @@ namespace tlc {
 
 Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel) {
   constexpr int64_t kShareOfLane = 16;
-  if (!kernel.threadsAreFree) return kernel;
+  Kernel result = kernel;
+  result.minResidentBlocks = static_cast<int>(std::clamp<int64_t>(ctx.choice("resident-blocks").value_or(kernel.minResidentBlocks), 0, 32));
+  if (!kernel.threadsAreFree) return result;
   bool multiplies = contains(kernel.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
   int64_t largest = 0;
   for (const Tile& tile : kernel.tiles)
     if (tile.buffer->scope == Scope::Fragment) largest = std::max(largest, product(staticShape(tile.buffer)));
-  Kernel result = kernel;
   // A multiprocessor has four matrix units, each for a warp of its own.
   if (multiplies && largest >= kShareOfLane * 4 * ctx.target.lanes)
     result.threads = std::max(result.threads, 4 * ctx.target.lanes);
