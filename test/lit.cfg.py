@@ -60,6 +60,6 @@ features = {
     "amdgpu": has_program("clang") and has_program("ld.lld"),
     "ocml": "HIP_DEVICE_LIB_PATH" in os.environ
     or any(has_file(rocm, "/opt/rocm", folder + "amdgcn/bitcode/ocml.bc") for folder in ("", "lib/")),
-    **{name: has_program(name) for name in ("nvcc", "fatbinary", "nvdisasm", "hipcc", "cargo", "make")},
+    **{name: has_program(name) for name in ("nvcc", "fatbinary", "nvdisasm", "hipcc", "cargo", "make", "dpkg-deb")},
 }
 config.available_features.update(name for name, present in features.items() if present)

@@ -212,8 +212,8 @@ class Tuner {
  private:
   static void compile(Candidate& candidate) {
     const Request& request = candidate.request;
-    candidate.contest =
-        fmt::format("{} {} {} {}", request.path, request.entry, request.name, request.targets.front().name);
+    std::string function = request.name.empty() ? request.path + " " + request.entry : request.name;
+    candidate.contest = function + " " + request.targets.front().name;
     if (request.condition) candidate.contest += " " + toString(request.condition);
     candidate.executable.emplace(*candidate.compilation);
     for (const Diagnostic& diagnostic : candidate.compilation->diagnostics().all())

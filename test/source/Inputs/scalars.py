@@ -2,7 +2,8 @@
 
     scalars.py TLC WORK_FOLDER host|device|compile TARGET [GROUP...]
 
-`host` builds the device source for this machine, with host.h or hip.h standing in for the GPU, and runs its threads one by one.
+`host` builds the device source for this machine, with host.h or hip.h standing in for the GPU, and runs its
+threads one by one.
 """
 
 import array
