@@ -145,6 +145,7 @@ std::optional<Run> Lanes::widestRun(const Expr& place, int64_t maxBytes) const {
   const Expr& index = place.arg(0);
   if (!uses(index) || dependsOnBody(addressOf(place.buffer(), {index}))) return std::nullopt;
   int64_t mostElements = std::min(maxBytes, alignmentOf(place.buffer())) * 8 / bitsOf(place.buffer()->type);
+  if (mostElements < 2) return std::nullopt;
 
   // Gives the run that a form makes in `lane`, and counts the parts that depend on it.
   auto runIn = [&](const LinearForm& form, const Expr& lane, int64_t lanes, int& dependent) -> std::optional<Run> {
