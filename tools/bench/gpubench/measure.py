@@ -37,7 +37,7 @@ class Measurement:
         self._error()
         result.flops, result.moved_bytes = self.problem.flops, self.problem.moved_bytes
 
-    def run(self, seconds: float, other_peers: bool) -> None:
+    def run(self, seconds: float, optional_peers: bool) -> None:
         outcomes = self.result.candidates
         calls = {
             candidate.label: self._call(candidate)
@@ -48,7 +48,7 @@ class Measurement:
         if not calls:
             return
         self.announce("setup", "", SETUP_SECONDS)
-        peers = self.problem.rivals | (self.problem.others() if other_peers else {})
+        peers = self.problem.rivals | self.problem.others | (self.problem.optional() if optional_peers else {})
         self.result.peers = {name: Outcome() for name in peers}
         for call in peers.values():
             call(self.first)

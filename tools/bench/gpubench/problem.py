@@ -18,7 +18,8 @@ class Problem:
     expected: Callable[[Operands], dict[str, torch.Tensor]]
     tolerance: float
     rivals: dict[str, Call]  # ratios are to the fastest of these
-    others: Callable[[], dict[str, Call]] = dict  # peers that are timed only on request
+    others: dict[str, Call] = dataclasses.field(default_factory=dict)  # timed beside them
+    optional: Callable[[], dict[str, Call]] = dict  # the same, but only on request
     updated: tuple[str, ...] = ()  # outputs that are also inputs
     prologue: Call | None = None  # runs, and is timed, before each candidate
     flops: float = 0

@@ -114,7 +114,7 @@ def paged_decode(batch: int, heads: int, dim: int, pool: int, slots: int, page: 
 def linear(M: int, N: int, K: int, dtype: str = "float16") -> Problem:
     kind = getattr(torch, dtype)
 
-    def others() -> dict[str, Call]:
+    def optional() -> dict[str, Call]:
         from .triton_linear import triton_peers
 
         return triton_peers(M)
@@ -124,7 +124,7 @@ def linear(M: int, N: int, K: int, dtype: str = "float16") -> Problem:
         lambda t: {"Y": t["X"].float() @ t["W"].float().T},
         TOLERANCES[kind],
         {"cuBLAS": lambda t: torch.matmul(t["X"], t["W"].T, out=t["Y"])},
-        others,
+        optional=optional,
         flops=2 * M * N * K,
     )
 
