@@ -31,7 +31,7 @@ def load(source: Path, entry: str) -> Any:
     for node in ast.parse(source.read_text()).body:
         name = node.module or "" if isinstance(node, ast.ImportFrom) else ""
         if name and name.partition(".")[0] not in {"tilelang", "tvm", "torch", *sys.stdlib_module_names}:
-            sys.modules[name] = mock.MagicMock()
+            sys.modules[name] = mock.MagicMock(unsafe=True)
     function = runpy.run_path(str(source))[entry]
     return getattr(function, "jit_impl", function)  # under @autotune
 

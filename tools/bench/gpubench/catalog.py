@@ -55,7 +55,7 @@ def products(small: bool) -> Iterator[Case]:
     yield Case("gemm-f16-dynamic", ODD_GEMM, "problems.linear", sizes, dynamic)
     values = [(128, 256, 128, 4, 256), (256, 128, 128, 4, 256), (128, 128, 128, 6, 256)]
     yield case("gemm-f8-8192", FLOAT8, "linear_float8", shape(8192, 8192, 8192), TILE, values, True)
-    steps = [(64, 64, 2), (64, 64, 8), (64, 256, 6), (64, 512, 4)]
+    steps = [(64, 64, 2), (64, 64, 8), (64, 256, 6), (64, 128, 8)]
     yield case("int4-16x8192x8192", INT4, "linear_int4", shape(16, 8192, 8192), "block_N block_K stages", steps, True)
 
 

@@ -64,7 +64,7 @@ def variations(base: Candidate, options: argparse.Namespace) -> Iterator[Candida
             dataclasses.replace(p, bindings={**p.bindings, **bindings}) if bindings.keys() <= p.bindings.keys() else p
             for p in base.programs
         )
-        if programs != base.programs:
+        if any(bindings.keys() <= p.bindings.keys() for p in base.programs):
             yield Candidate(",".join(map("=".join, bindings.items())), programs)
 
 

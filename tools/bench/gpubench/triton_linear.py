@@ -1,7 +1,6 @@
 """Y = X W^T in Triton, with tensor descriptors and grouped tiles, as a peer."""
 
 import functools
-from typing import Any
 
 import torch
 import triton
@@ -16,11 +15,11 @@ LARGE = [(128, 256, 64, 3, 8, True), (128, 256, 64, 4, 8, False)]
 FEW_ROWS = [(64, 128, 64, 6, 4, False), (64, 64, 128, 6, 4, False)]
 
 
-@triton.jit(do_not_specialize=["M", "N", "K"])
-def kernel(
-    x: Any, w: Any, y: Any, M: Any, N: Any, K: Any, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
-    FLAT: tl.constexpr,
-) -> None:  # fmt: skip
+# Triton gives a kernel's annotations a meaning of its own, so the run-time parameters have none.
+@triton.jit(do_not_specialize=["M", "N", "K"])  # type: ignore[untyped-decorator]
+def kernel(  # type: ignore[no-untyped-def]
+    x, w, y, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, FLAT: tl.constexpr
+):
     rows, cols = tl.cdiv(M, BM), tl.cdiv(N, BN)
     for index in tl.range(tl.program_id(0), rows * cols, tl.num_programs(0), flatten=FLAT):
         top = index // (8 * cols) * 8
