@@ -62,7 +62,9 @@ Expr build(Sum sum, DType type) {
   for (const Sum::Part& part : sum.parts) {
     bool minus = subtracts(part.coefficient);
     int64_t factor = minus ? -part.coefficient : part.coefficient;
-    Expr term = cast(type, part.atom);
+    bool widens = part.atom.is(Op::Cast) && isInteger(part.atom.arg(0).type()) && part.atom.arg(0).type() < DType::I32;
+    Expr term =
+        cast(type, widens && part.atom.type() == DType::I32 && type != DType::I32 ? part.atom.arg(0) : part.atom);
     if (factor != 1) term = factor == -1 ? apply(Op::Neg, {term}) : apply(Op::Mul, {term, constantOf(factor, type)});
     result = result ? apply(minus ? Op::Sub : Op::Add, {result, term}) : term;
   }
@@ -163,6 +165,8 @@ void Simplifier::accumulate(Sum& sum, const Expr& expr, int64_t scale, bool norm
     case Op::Cast:
     case Op::Bitcast:
       if (isIndexType(expr.arg(0).type())) return sum.add(converted(expr, normal), scale);
+      if (isInteger(expr.arg(0).type()) && expr.type() != DType::I32)
+        return accumulate(sum, cast(DType::I32, expr.arg(0)), scale, normal);
       break;
     default: break;
   }
@@ -247,7 +251,12 @@ Sum Simplifier::product(const Expr& expr) const {
   b.divideBy(right);
   auto order = [](const Sum& sum) { return std::pair(sum.leader().summary.rank, sum.leader().atom.hash()); };
   if (order(a) < order(b)) std::swap(a, b);
-  Expr multiplied = apply(Op::Mul, {build(std::move(a), expr.type()), build(std::move(b), expr.type())});
+  // A product of two widened 32-bit values is one instruction.
+  auto factor = [&](Sum sum) {
+    DType type = expr.type() > DType::U32 && fits(sum, DType::I32) ? DType::I32 : expr.type();
+    return cast(expr.type(), build(std::move(sum), type));
+  };
+  Expr multiplied = apply(Op::Mul, {factor(std::move(a)), factor(std::move(b))});
   addAtom(result, multiplied, static_cast<int64_t>(static_cast<uint64_t>(left) * right));
   return result;
 }

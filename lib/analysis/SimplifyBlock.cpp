@@ -72,6 +72,8 @@ class Sweeper {
     for (auto next = block.rbegin(); next != block.rend(); ++next) {
       Stmt stmt = mapBlocks(*next, [&](const Block& inner) { return sweep(inner); });
       if (isNeedless(stmt)) continue;
+      if (const auto* branch = stmt.as<If>(); branch && branch->then.empty())
+        stmt = Stmt(If{Facts().simplify(negate(branch->condition)), branch->otherwise}, stmt.loc());
       forEachExpr(stmt, [&](const Expr& expr) { mark(expr); });
       forEachRegion(stmt, [&](const Region& region) { mark(region.buffer); });
       result.push_back(std::move(stmt));

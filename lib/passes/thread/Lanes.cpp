@@ -25,6 +25,12 @@ class SiteMapper {
  private:
   Stmt map(const Stmt& original) {
     int position = position_++;
+    const auto* store = original.as<Store>();
+    if (const auto* atomic = original.as<Atomic>(); store || atomic) {
+      const Expr& place = store ? store->place : atomic->place;
+      if (Expr other = isMemory(place.buffer()) ? replace_({place, &original, guards_, {}, position}) : Expr())
+        return {Store{other, map(store ? store->value : atomic->value, position)}, original.loc()};
+    }
     Stmt stmt = mapExprs(original, [&](const Expr& expr) { return original.as<While>() ? expr : map(expr, position); });
     if (const auto* branch = original.as<If>()) {
       return mapBlocks(stmt, [&](const Block& block) {
@@ -33,12 +39,7 @@ class SiteMapper {
       });
     }
     forEachBlock(stmt, [&](const Block& inner) { walk(inner, [&](const Stmt&) { ++position_; }); });
-    const auto* store = stmt.as<Store>();
-    const auto* atomic = stmt.as<Atomic>();
-    if (!store && !atomic) return stmt;
-    const Expr& place = store ? original.as<Store>()->place : original.as<Atomic>()->place;
-    Expr other = isMemory(place.buffer()) ? replace_({place, &original, guards_, {}, position}) : Expr();
-    return other ? Stmt(Store{other, store ? store->value : atomic->value}, stmt.loc()) : stmt;
+    return stmt;
   }
 
   Expr map(const Expr& expr, int position) {

@@ -6,6 +6,7 @@
 // Under fast math, F32 functions become the hardware's approximations.
 
 #include <bit>
+#include <limits>
 
 #include "NameIndices.h"
 #include "ThreadPasses.h"
@@ -13,6 +14,9 @@
 
 namespace tlc {
 namespace {
+
+/// Three numbers of this size add up within 32 bits.
+constexpr int64_t kFar = 1 << 29;
 
 DType unsignedOf(DType type) { return isSigned(type) ? static_cast<DType>(static_cast<int>(type) + 1) : type; }
 
@@ -29,9 +33,9 @@ Expr applyUnsigned(Op op, std::vector<Expr> args) {
 
 Expr approximate(const Expr& expr) {
   constexpr std::pair<Op, Op> kFast[] = {
-      {Op::Exp, Op::FastExp},     {Op::Exp2, Op::FastExp2}, {Op::Exp10, Op::FastExp10}, {Op::Log, Op::FastLog},
-      {Op::Log2, Op::FastLog2},   {Op::Log10, Op::FastLog10}, {Op::Sin, Op::FastSin},   {Op::Cos, Op::FastCos},
-      {Op::Tan, Op::FastTan},     {Op::Tanh, Op::FastTanh}, {Op::Sqrt, Op::FastSqrt},   {Op::Rsqrt, Op::FastRsqrt}};
+      {Op::Exp, Op::FastExp},   {Op::Exp2, Op::FastExp2},   {Op::Exp10, Op::FastExp10}, {Op::Log, Op::FastLog},
+      {Op::Log2, Op::FastLog2}, {Op::Log10, Op::FastLog10}, {Op::Sin, Op::FastSin},     {Op::Cos, Op::FastCos},
+      {Op::Tan, Op::FastTan},   {Op::Tanh, Op::FastTanh},   {Op::Sqrt, Op::FastSqrt},   {Op::Rsqrt, Op::FastRsqrt}};
   if (expr.is(Op::Div)) {
     Expr reciprocal = apply(Op::FastRcp, {expr.arg(1)});
     return expr.arg(0) == makeNumber(1, DType::F32) ? reciprocal : expr.arg(0) * reciprocal;
@@ -57,6 +61,12 @@ Expr lowerDivision(const Expr& expr, const Expr& a, Expr b, const Facts& facts) 
     if (divisor.min == 0) b = maximum(b, one);
     if (facts.proves(lessEqual(zero, expr.arg(0)))) return applyUnsigned(truncating, {a, b});
     if (!floors) return apply(truncating, {a, b});
+    if (Range range = facts.range(expr.arg(0));
+        b.is(Op::Const) && range.min > -kFar && range.max < kFar && divisor.max < kFar && bitsOf(type) >= 32) {
+      int64_t steps = ceilDiv(-range.min, divisor.max);
+      Expr result = applyUnsigned(truncating, {a + steps * divisor.max, b});
+      return wantsQuotient ? result - steps : result;
+    }
     auto signOf = [&](const Expr& value) { return apply(Op::Shr, {value, makeInt(bitsOf(type) - 1, type)}); };
     if (wantsQuotient) return applyUnsigned(Op::TruncDiv, {a ^ signOf(a), b}) ^ signOf(a);
     Expr remainder = apply(Op::TruncMod, {a, b});
@@ -91,6 +101,7 @@ class Lowerer {
  private:
   Expr lower(const Expr& expr, const Facts& facts) const {
     if (expr.args().empty()) return expr;
+    if (isNarrowSum(expr, facts)) return cast(DType::I64, lower(facts.simplify(cast(DType::I32, expr)), facts));
     std::vector<Expr> args;
     args.reserve(expr.args().size());
     bool changed = false;
@@ -112,6 +123,22 @@ class Lowerer {
     }
     Expr result = changed ? withArgs(expr, std::move(args)) : expr;
     return fastMath_ && type == DType::F32 ? approximate(result) : result;
+  }
+
+  /// Whether it is a 64-bit sum of 32-bit values that needs no more. A constant at its end stays wide, since it can
+  /// become part of an address.
+  static bool isNarrowSum(const Expr& expr, const Facts& facts) {
+    auto isSum = [](const Expr& e) {
+      return e.is(Op::Add) || e.is(Op::Sub) || (e.is(Op::Mul) && e.arg(1).is(Op::Const));
+    };
+    if (expr.type() != DType::I64 || !isSum(expr) || (!expr.is(Op::Mul) && expr.arg(1).is(Op::Const))) return false;
+    auto isWide = [&](const Expr& e) {
+      return e.type() == DType::I64 && !isSum(e) && !e.is(Op::Const) &&
+             !(e.is(Op::Cast) && e.arg(0).type() == DType::I32);
+    };
+    if (contains(expr, isWide)) return false;
+    Range range = facts.range(expr);
+    return range.min >= std::numeric_limits<int32_t>::min() && range.max <= std::numeric_limits<int32_t>::max();
   }
 
   static Facts assuming(Facts facts, const Expr& condition) {

@@ -132,7 +132,9 @@ class PairWriter {
       bases[lane] = makeNumber(static_cast<double>(base), type_);
       biases[lane] = cast(type_, facts_->simplify(cast(DType::I32, base - rests[lane])));
     }
-    return emit(Op::Sub, apply(Op::BitOr, {bits, joinFloats(bases)}), joinFloats(biases));
+    // The two are disjoint. An Or merges with a mask into one instruction, and an Add with the fields' own constants.
+    return emit(Op::Sub, apply(bits.is(Op::BitAnd) ? Op::BitOr : Op::Add, {bits, joinFloats(bases)}),
+                joinFloats(biases));
   }
 
   /// Puts a field in each half of a word, and says at which bit of its half the second one starts. Neighbours in one

@@ -15,6 +15,9 @@ namespace {
 
 enum class Fence : uint8_t { None, Shared, All };
 
+/// Buffers that the proxy touches, and whether it writes them.
+using Proxied = std::vector<std::pair<Buffer, bool>>;
+
 bool usesProxy(const Stmt& stmt) { return stmt.as<Call>() && stmt.as<Call>()->instruction->asyncProxy; }
 
 /// Whether a fence that is owed must come before the statement.
@@ -37,19 +40,25 @@ class FencePlacer {
   }
 
  private:
-  void addProxied(std::vector<Buffer>& buffers, const Stmt& outer) const {
+  void addProxied(Proxied& proxied, const Stmt& outer) const {
     walk({outer}, [&](const Stmt& stmt) {
       if (!usesProxy(stmt)) return;
       for (const Access& access : memoryAccesses(stmt, kernel_))
-        if (std::ranges::count(buffers, access.buffer) == 0) buffers.push_back(access.buffer);
+        if (std::pair entry(access.buffer, access.writes); std::ranges::count(proxied, entry) == 0)
+          proxied.push_back(entry);
     });
   }
 
   /// `later` holds the buffers that the proxy may touch after the statement.
-  Fence owedBy(const Stmt& outer, const std::vector<Buffer>& later) const {
+  Fence owedBy(const Stmt& outer, const Proxied& later) const {
     Fence fence = Fence::None;
     auto wrote = [&](const Buffer& buffer) {
-      if (std::ranges::any_of(later, [&](const Buffer& b) { return mayShareBytes(program_, kernel_, buffer, b); }))
+      // Another tile in the same bytes is written anew before the proxy reads it.
+      auto meets = [&](const auto& use) {
+        return use.second ? mayShareBytes(program_, kernel_, buffer, use.first)
+                          : mayOverlap(program_, buffer, use.first);
+      };
+      if (std::ranges::any_of(later, meets))
         fence = std::max(fence, buffer->scope == Scope::Shared ? Fence::Shared : Fence::All);
     };
     if (later.empty()) return fence;
@@ -63,8 +72,8 @@ class FencePlacer {
     return fence;
   }
 
-  Block place(const Block& block, const std::vector<Buffer>& afterBlock) const {
-    std::vector<std::vector<Buffer>> after(block.size(), afterBlock);
+  Block place(const Block& block, const Proxied& afterBlock) const {
+    std::vector<Proxied> after(block.size(), afterBlock);
     for (size_t i = block.size(); i-- > 1;) addProxied(after[i - 1] = after[i], block[i]);
 
     Block result;
@@ -86,7 +95,7 @@ class FencePlacer {
       } else {
         isUnit = true;
       }
-      std::vector<Buffer> later = after[i];
+      Proxied later = after[i];
       if (!isUnit && (stmt.as<For>() || stmt.as<While>())) addProxied(later, stmt);
       // Ranges of threads may run side by side, whatever their order.
       bool isGroup = stmt.as<Threads>() && stmt.as<Threads>()->role == Role::None;
