@@ -38,4 +38,16 @@ const Instruction& pairArithmetic(Op op, DType type) {
   });
 }
 
+const Instruction& maskAndSet() {
+  return intern("lop3.and_or", []() -> Instruction {
+    return {.operands = {value("value", DType::U32), value("kept", DType::U32), value("set", DType::U32)},
+            .result = DType::U32,
+            .ptx = "lop3.b32 ${result}, ${value}, ${kept}, ${set}, 0xEA;",
+            .execute = eachLane([](Machine& m, int lane) {
+              Datum a = m.value(0, lane), kept = m.value(1, lane), set = m.value(2, lane);
+              m.give(lane, {(a.bits & kept.bits) | set.bits, std::max({a.taint, kept.taint, set.taint})});
+            })};
+  });
+}
+
 }  // namespace tlc::isa

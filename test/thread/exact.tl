@@ -27,7 +27,8 @@ def quotients(X: T.Tensor((8, 2000), T.float32), By: T.Tensor((8,), T.float32)):
 
 # REDEFINE: %{entry} = nibbles
 # RUN: %{check}
-# nibbles: call sub.f16x2({{.*}} * 65537 & 15728655
+# nibbles: call lop3.and_or({{.*}} * 65537, uint32(15728655),
+# nibbles: call sub.f16x2
 # nibbles: call mul.f16x2
 @tilelang.jit
 def nibbles(Packed: T.Tensor((64, 32), T.uint8), Zero: T.Tensor((64,), T.uint8), Scale: T.Tensor((64,), T.float16)):

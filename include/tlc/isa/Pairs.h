@@ -8,5 +8,8 @@ namespace tlc::isa {
 /// (U32 a, U32 b) gives a U32: Add, Sub, Mul, Min or Max on the two F16 or BF16 values in each. It needs
 /// Feature::PackedConvert, and is never fused with a neighbour.
 const Instruction& pairArithmetic(Op op, DType type);
+/// (U32 value, U32 mask, U32 bits) gives `value & mask | bits`. The assembler makes two instructions of that expression
+/// where both are constants.
+const Instruction& maskAndSet();
 
 }  // namespace tlc::isa

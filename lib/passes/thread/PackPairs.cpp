@@ -132,9 +132,10 @@ class PairWriter {
       bases[lane] = makeNumber(static_cast<double>(base), type_);
       biases[lane] = cast(type_, facts_->simplify(cast(DType::I32, base - rests[lane])));
     }
-    // The two are disjoint. An Or merges with a mask into one instruction, and an Add with the fields' own constants.
-    return emit(Op::Sub, apply(bits.is(Op::BitAnd) ? Op::BitOr : Op::Add, {bits, joinFloats(bases)}),
-                joinFloats(biases));
+    if (!bits.is(Op::BitAnd)) return emit(Op::Sub, bits + joinFloats(bases), joinFloats(biases));
+    Expr biased = makeVar("biased", DType::U32);
+    block_.emplace_back(Call{&isa::maskAndSet(), {bits.arg(0), bits.arg(1), joinFloats(bases)}, biased}, loc_);
+    return emit(Op::Sub, biased, joinFloats(biases));
   }
 
   /// Puts a field in each half of a word, and says at which bit of its half the second one starts. Neighbours in one
