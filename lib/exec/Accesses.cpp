@@ -98,9 +98,14 @@ void noteWrite(Cluster& cluster, int thread, const Place& to, int64_t bytes, con
     std::atomic_ref(space.dirty[page]).store(1, std::memory_order_relaxed);
   if (!cluster.checks) return;
   cluster.core.work += 8 * bytes;  // For the shadow's size.
-  if (!space.isOutput || greatestOf(taints, taintCount) == 0) return;
+  if (!space.isOutput || cluster.suspicion || greatestOf(taints, taintCount) == 0) return;
   int64_t first = std::find_if(taints, taints + taintCount, [](Taint taint) { return taint != 0; }) - taints;
-  reportTaint(cluster, thread, taints[first], "is stored to " + describeElement(cluster, to + first));
+  try {
+    reportTaint(cluster, thread, taints[first], "is stored to " + describeElement(cluster, to + first));
+  } catch (const Error& error) {
+    if (!cluster.clocks) throw;
+    cluster.suspicion = error.diagnostic();
+  }
 }
 
 /// The part of a load or store that is the same for all threads, where it needs no per-thread checks.

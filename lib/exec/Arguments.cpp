@@ -18,7 +18,12 @@ namespace {
 using namespace exec;
 
 /// Odd, and no multiple of any likely tile, so that every edge is ragged.
-constexpr std::array<int64_t, 5> kDefaultSizes{203, 139, 331, 173, 269};
+using Sizes = std::array<int64_t, 5>;
+constexpr std::array<Sizes, 3> kDefaultSizes{{{203, 139, 331, 173, 269}, {19, 67, 139, 37, 75}, {3, 7, 67, 5, 19}}};
+/// Where several sizes multiply, smaller ones keep the tensors within this.
+constexpr double kDefaultBytes = 256 << 20;
+
+constexpr int64_t kLongestList = 512;
 
 int64_t spanOf(const ExprMap& scalars, const Buffer& buffer) {
   Shape shape = valuesOn(scalars, buffer->shape), strides = valuesOn(scalars, stridesOf(buffer));
@@ -168,19 +173,30 @@ class Binder {
     scalars_[var] = makeInt(wanted, var.type());
   }
 
-  void chooseTheRest() {
+    void chooseTheRest() {
     size_t chosen = 0;
-    auto chooseSize = [&](const Expr& var) { choose(var, kDefaultSizes[chosen++ % kDefaultSizes.size()], 1); };
+    const Sizes* sizes = nullptr;
+    auto chooseSize = [&](const Expr& var) { choose(var, (*sizes)[chosen++ % sizes->size()], 1); };
     std::vector<Buffer> tensors;
     for (const Param& param : program_.params)
       if (param.buffer) tensors.push_back(param.buffer);
-    for (const Buffer& tensor : tensors) {
-      for (const Expr& extent : tensor->shape)
-        for (const Expr& var : unknownsOf(extent)) chooseSize(var);
-      for (int64_t extent : valuesOn(scalars_, tensor->shape))
-        if (extent > 1) indexLimit_ = std::min(indexLimit_, extent);
+    const ExprMap fixed = scalars_;
+    for (const Sizes& tried : kDefaultSizes) {
+      sizes = &tried, chosen = 0, scalars_ = fixed;
+      double bytes = 0;
+      for (const Buffer& tensor : tensors) {
+        auto size = static_cast<double>(bytesOf(tensor->type, 1));
+        for (const Expr& extent : tensor->shape) {
+          for (const Expr& var : unknownsOf(extent)) chooseSize(var);
+          size *= static_cast<double>(valuesOn(scalars_, {extent})[0]);
+        }
+        bytes += size;
+      }
+      if (bytes <= kDefaultBytes) break;
     }
     for (const Buffer& tensor : tensors) {
+      for (int64_t extent : valuesOn(scalars_, tensor->shape))
+        if (extent > 1) indexLimit_ = std::min(indexLimit_, extent);
       int64_t dense = 1;
       for (size_t axis = tensor->strides.size(); axis-- > 0;) {
         for (const Expr& var : unknownsOf(tensor->strides[axis])) choose(var, dense, dense);
@@ -209,10 +225,17 @@ class Binder {
     return random;
   }
 
-  /// Floats are about normal with deviation 1/2. Integers of 8 bits or fewer are any; wider ones are valid indices.
+    /// Floats are about normal with deviation 1/2. Integers of 8 bits or fewer are any; wider ones are valid indices, and
+  /// in a short list they never fall, so that they are valid offsets too.
   void seed(const Param& param, const Storage& bytes) const {
     DType type = param.buffer->type;
     Random random = randomFor(param);
+    int64_t count = bytes.size() / bytesOf(type, 1);
+    if (isInteger(type) && bitsOf(type) > 8 && param.buffer->shape.size() == 1 && count <= kLongestList) {
+      for (int64_t i = 0; i < count; ++i)
+        storeElement(type, bytes.data(), i, (i * indexLimit_ + random.below(indexLimit_)) / count);
+      return;
+    }
     // Pieces of a pool, from random places, are as good as fresh numbers here and far quicker.
     constexpr int64_t kPoolBytes = 1 << 16, kPieceBytes = 16;
     int64_t poolBytes = std::min(kPoolBytes, roundUp(bytes.size(), kPieceBytes)), size = bytesOf(type, 1);

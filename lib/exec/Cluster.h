@@ -151,6 +151,8 @@ struct Cluster {
   /// When it last read atomically, and what its atomics have released.
   Time observed = 0;
   Rendezvous atomics;
+    /// An uninitialised output. It is reported when the cluster ends, unless a race turns up that explains it.
+  std::optional<Diagnostic> suspicion;
   /// The last clock that was made by joining two others.
   std::array<SharedClock, 3> lastJoin;
 

@@ -330,7 +330,9 @@ class Compiler {
       auto isOut = [&](int thread) { return isFalse(substitute(test, {{kernel_.thread, makeInt(thread)}})); };
       while (first + 1 < end && isOut(first)) ++first;
       while (first + 1 < end && isOut(end - 1)) --end;
-      here_.firstThread = first, here_.threads = end - first;
+      bool hasGaps = false;
+      for (int thread = first + 1; thread < end; ++thread) hasGaps = hasGaps || isOut(thread);
+      if (!hasGaps) here_.firstThread = first, here_.threads = end - first;
     }
     block(body, true);
     here_ = outer;

@@ -356,6 +356,7 @@ Cluster::Status resume(Cluster& cluster) {
     }
     if (std::ranges::all_of(cluster.blocks, [](const BlockState& block) { return block.running == 0; })) {
       drain(cluster);
+      if (cluster.suspicion) throw Error(*cluster.suspicion);
       return Cluster::Status::Done;
     }
     if (keepPromises(cluster)) continue;
