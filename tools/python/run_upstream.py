@@ -6,9 +6,11 @@ A test that crashes, hangs or spoils the GPU context costs only itself: the rest
 """
 
 import argparse
+import ast
 import collections
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import pathlib
@@ -24,31 +26,50 @@ from typing import Any, NoReturn
 import pytest
 import torch
 
+import tlc.compiler
 import tlc.kernel
 import tlc.standin
-from tlc.standin import jit
 
+TESTS_WORTH_A_PROCESS = 5
 TEST_FOLDERS = ("kernel", "language", "issue")
+# Code that compares numbers. A test that reaches none of it does not count, whether it passes or fails.
 CHECKS = re.compile(
-    r"assert_close|allclose|assert_similar|assert_tensors_similar|assert_equal|^\s*assert .*(diff|torch\.)",
-    re.MULTILINE,
+    r"assert_close|allclose|assert_similar|assert_tensors_similar|assert_\w*equal|torch\.(equal|all)\(|calc_diff"
+    r"|assert .*(diff|sim|torch\.|\.(item|tolist|all|any|cpu|sum|max)\(\)|\w\[[\d, ]+\] ==)"
 )
 Record = dict[str, Any]
+
+
+def compares_numbers(path: pathlib.Path, test: str) -> bool:
+    """Looks in the test, and in the functions of its file that it names, at any depth."""
+    functions = functions_of(path)
+    reached = [test.partition("[")[0]]
+    for name in reached:
+        reached += sorted((set(re.findall(r"\w+", functions.get(name, ""))) & functions.keys()) - set(reached))
+    if reached[0] not in functions:
+        return CHECKS.search(path.read_text()) is not None
+    return any(CHECKS.search(functions[name]) for name in reached)
+
+
+@functools.cache
+def functions_of(path: pathlib.Path) -> dict[str, str]:
+    nodes = ast.walk(ast.parse(path.read_text()))
+    return {node.name: ast.unparse(node) for node in nodes if isinstance(node, ast.FunctionDef)}
 
 
 class Recorder:
     """Appends a line when a test starts and when it ends, so that the parent knows which one killed the process."""
 
-    def __init__(self, log: pathlib.Path, done: set[str], seconds: int) -> None:
-        self.log, self.done, self.seconds = log, done, seconds
+    def __init__(self, job: "Job", seconds: int) -> None:
+        self.job, self.log, self.seconds = job, job.log, seconds
         self.current: Record = {}
         for owner, method, flag in (
             (tlc.kernel.Kernel, "launch", "launched"),
-            (jit.JITKernel, "get_kernel_source", "read_source"),
+            (tlc.compiler, "emit", "read_source"),
         ):
             self._watch(owner, method, flag)
 
-    def _watch(self, owner: type, method: str, flag: str) -> None:
+    def _watch(self, owner: Any, method: str, flag: str) -> None:
         original = getattr(owner, method)
 
         def watched(*args: Any, **kwargs: Any) -> Any:
@@ -88,18 +109,25 @@ class Recorder:
             reason=" | ".join(lines[:3])[:400],
         )
 
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if item.name not in self.done]
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        """Several processes may share a file. Each takes the tests whose tickets it is the first to remove."""
+        with tempfile.TemporaryDirectory() as made, contextlib.suppress(OSError):
+            for name in ("kept", *map(str, range(len(session.items)))):
+                pathlib.Path(made, name).touch()
+            os.rename(made, self.job.tickets)
+        for index, item in enumerate(session.items):
+            try:
+                (self.job.tickets / str(index)).unlink()
+            except FileNotFoundError:
+                continue
+            with self.test(item.name):
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
+        return True
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             with self.test("(import)"):
                 self.fail(ImportError(report.longreprtext.splitlines()[-1]), "")
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
-        with self.test(item.name):
-            return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
@@ -109,6 +137,7 @@ class Recorder:
         elif report.failed and call.excinfo:
             own = [entry for entry in call.excinfo.traceback if entry.path == item.path]
             self.fail(call.excinfo.value, str(own[-1].statement).strip() if own else "")
+            self.current["raised_in_test"] = call.excinfo.traceback[-1].path == item.path
         return report
 
 
@@ -121,6 +150,13 @@ class Job:
     def is_script(self) -> bool:
         return not self.path.name.startswith("test_")
 
+    @property
+    def tickets(self) -> pathlib.Path:
+        return self.log.with_suffix(".tickets")
+
+    def tests_left(self) -> int:
+        return len(os.listdir(self.tickets)) - 1 if self.tickets.exists() else 0
+
     def records(self) -> dict[str, Record]:
         lines = self.log.read_text().splitlines() if self.log.exists() else []
         return {record["name"]: record for record in map(json.loads, lines)}
@@ -132,7 +168,7 @@ class Job:
         for stream in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         sys.path.insert(0, str(self.path.parent))
-        recorder = Recorder(self.log, set(self.records()), seconds * (2 if self.is_script else 1))
+        recorder = Recorder(self, seconds * (2 if self.is_script else 1))
         if self.is_script:
             sys.argv = [str(self.path)]
             with recorder.test("(script)"):
@@ -151,26 +187,28 @@ class Job:
 def run_all(jobs: list[Job], args: argparse.Namespace) -> list[Job]:
     """Gives the jobs that the deadline cut short."""
     waiting, deadline = collections.deque(jobs), time.monotonic() + args.deadline
-    running: dict[int, tuple[Job, int]] = {}
+    running: dict[int, Job] = {}
     while (waiting or running) and time.monotonic() < deadline:
+        if not waiting and len(running) < args.j:
+            shares = [(job.tests_left() / list(running.values()).count(job), job) for job in running.values()]
+            share, longest = max(shares, key=lambda pair: pair[0])
+            waiting.extend([longest] if share > TESTS_WORTH_A_PROCESS else [])
         if waiting and len(running) < args.j:
             job = waiting.popleft()
-            before = len(job.records())
-            running[os.fork() or job.run(args.timeout)] = job, before
+            running[os.fork() or job.run(args.timeout)] = job
             continue
-        pid, status = os.waitpid(-1, os.WNOHANG)
+        pid, _ = os.waitpid(-1, os.WNOHANG)
         if pid == 0:
             time.sleep(0.02)
             continue
-        job, before = running.pop(pid)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)  # A compiler that it left running.
-        if status != 0 and not job.is_script and len(job.records()) > before:
+        if (job := running.pop(pid)).tests_left():
             waiting.append(job)
     for pid in running:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)
-    return [job for job, _ in running.values()] + list(waiting)
+    return [*running.values(), *waiting]
 
 
 def classify(job: Job, record: Record) -> str:
@@ -178,14 +216,16 @@ def classify(job: Job, record: Record) -> str:
     error, reason = record.get("error"), record["reason"]
     if record["outcome"] == "skipped":
         return "skipped"
+    if not compares_numbers(job.path, record["name"]):
+        return f"{record['outcome']} but compares no numbers"
     if record["outcome"] == "passed":
-        checks = not job.is_script or CHECKS.search(job.path.read_text())
-        return "passed" if record.get("launched") and checks else "passed with no launch or no check"
+        return "passed" if record.get("launched") else "passed with no launch"
     if error == "ModuleNotFoundError" or "No module named" in reason:
         return "needs a missing package"
     if error == "Unsupported" and not job.is_script:
         return "uses TVM or TileLang's insides"
-    if error == "AssertionError" and record.get("read_source") and not re.search(r"torch\.|close", record["statement"]):
+    is_check = error in ("AssertionError", "ValueError") and not CHECKS.search(record["statement"])
+    if is_check and record.get("read_source") and record.get("raised_in_test"):
         return "inspects the generated text"
     if "DID NOT RAISE" in reason or "Regex pattern did not match" in reason:
         return "expects one of TileLang's errors"
@@ -199,7 +239,7 @@ def report(jobs: list[Job], unfinished: list[Job], checkout: pathlib.Path) -> st
         path, records = job.path.relative_to(checkout), list(job.records().values())
         if job in unfinished:
             details["cut short by the deadline"].append(str(path))
-            records = records[:-1]
+            records = [record for record in records if "seconds" in record]
         group = "tests" if path.parts[0] == "testing" else "examples as scripts" if job.is_script else "examples' tests"
         alike: dict[tuple[str, str], list[Record]] = collections.defaultdict(list)
         for record in records:
@@ -207,7 +247,7 @@ def report(jobs: list[Job], unfinished: list[Job], checkout: pathlib.Path) -> st
             if record["outcome"] == "failed":
                 alike[kind, record["name"].partition("[")[0]].append(record)
         for (kind, name), same in alike.items():
-            reason = same[0]["reason"].replace(f"{checkout}/", "")
+            reason = same[0]["reason"].replace(f"{checkout}/", "")[: None if kind == "failed" else 200]
             details[kind].append(f"{path}::{name} x{len(same)}: {same[0].get('error', '')} {reason}")
     lines = [
         f"{group}: " + ", ".join(f"{n} {kind}" for kind, n in count.most_common()) for group, count in counts.items()
@@ -235,7 +275,7 @@ def main() -> int:
         rows = [line.split("\t") for line in args.examples.read_text().splitlines() if not line.startswith("#")]
         paths = sorted({args.checkout / row[0] for row in rows if row[-1] in ("sm_75", "sm_80", "sm_89", "sm_90")})
     tests = [path for folder in TEST_FOLDERS for path in (args.checkout / "testing/python" / folder).glob("test_*.py")]
-    paths = sorted(tests, key=lambda path: -path.stat().st_size) + paths
+    paths += sorted(tests, key=lambda path: -path.stat().st_size)
     os.environ.update(OMP_NUM_THREADS="1", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     os.environ.setdefault("TLC_TUNE_CONFIGS", "3")
     sys.dont_write_bytecode = True
