@@ -15,9 +15,9 @@ const Instruction* bufferLoad(const Target& target, int bytes) {
     // The descriptor is an address, a size and a format ("Buffer Resource" in the ISA manuals). The intrinsic is named
     // directly because clang has a builtin for it only from version 19 on.
     std::string body = fmt::format(
-        "__attribute__((device)) {0} load(tl_u32x4, u32, u32, int) __asm(\"llvm.amdgcn.raw.buffer.load.{1}i32\");\n"
+        "__attribute__((device)) {0} load{3}(tl_u32x4, u32, u32, int) __asm(\"llvm.amdgcn.raw.buffer.load.{1}i32\");\n"
         "tl_u32x4 descriptor = {{(u32)(u64)base, (u32)((u64)base >> 32) & 0xffff, {2:#x}u, TLC_BUFFER_FORMAT}};\n"
-        "{0} words = load(descriptor, valid ? offset : {2:#x}u, 0, 0);\n"
+        "{0} words = load{3}(descriptor, valid ? offset : {2:#x}u, 0, 0);\n"
         "__builtin_memcpy(destination, &words, {3});",
         bytes == 4 ? "u32" : fmt::format("tl_u32x{}", bytes / 4), bytes == 4 ? "" : fmt::format("v{}", bytes / 4),
         kBufferBytes, bytes);
