@@ -71,6 +71,7 @@ void internEveryRow() {
     for (int bytes : {4, 8, 16}) bufferLoad(target, bytes);
     for (DType type : allDTypes()) swapHalves(target, type);
   }
+  scheduleFence();
   internMatrixRows();
 }
 

@@ -33,6 +33,7 @@ tlc_library(Passes
     schedule/SinkWaits.cpp
     schedule/SplitLoops.cpp
     schedule/StageSmallLoads.cpp
+    schedule/TakeTurns.cpp
     tile/AssignLayouts.cpp
     tile/AssignSharedLayouts.cpp
     tile/AvoidBankConflicts.cpp

@@ -14,6 +14,8 @@ const std::vector<ChoiceInfo>& allChoices() {
       {"cluster", "2 pairs blocks that multicast a common input", {1, 2}},
       {"band", "the height of the bands in which blocks are walked", {4, 8, 16}},
       {"rotate", "whether arithmetic runs under the previous iteration's product", {0, 1}},
+      {"overlap", "quarters of a rotated loop's slow arithmetic that come before its second wait", {0, 1, 2, 3, 4}},
+      {"turns", "whether the warpgroups of a rotated loop issue by turns", {0, 1}},
       {"split-masks", "0 keeps masks, 1 branches around them, 2 splits their loop", {1, 2}},
       {"defer-sums", "0 sums across lanes in every iteration", {0, 1}},
       {"small-loads", "0 leaves a loop's scales and offsets in global memory", {0, 1}},

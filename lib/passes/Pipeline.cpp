@@ -45,6 +45,7 @@ const std::vector<Pass>& gpuPasses() {
       {{"order-blocks", "reorder blocks, form clusters, make the grid persistent"}, orderBlocks},
       {{"assign-roles", "move copies to a producer, behind rings of mbarriers"}, assignRoles},
       {{"defer-waits", "leave a product running into the next iteration"}, deferWaits},
+      {{"take-turns", "make warpgroups issue their products by turns"}, takeTurns},
       {{"pipeline-loops", "run copies ahead where there is no producer"}, pipelineLoops},
       {{"find-transient-tiles", "let the tiles of one loop share bytes, if they must"}, findTransientTiles},
       {{"expand-tiles", "write copies and fills as parallel loops"}, expandTiles},

@@ -61,6 +61,8 @@ struct WgmmaForm {
 /// (regs c, regs a, shared b, immediate bBits, Bool accumulate). A descriptor is its bits plus its address.
 /// Null if there is no such instruction. TF32 stands for 32-bit float operands.
 const Instruction* wgmma(const WgmmaForm& form);
+/// (): does nothing, but ptxas schedules no instruction across it.
+const Instruction& scheduleFence();
 const Instruction& wgmmaFence();
 const Instruction& wgmmaCommit();
 /// (immediate groups left pending)

@@ -18,6 +18,8 @@
 namespace tlc {
 namespace {
 
+constexpr int64_t kOverlapQuarters = 2;
+
 struct Parts {
   Block head;    // Up to the end of G1.
   Block middle;  // E, in the source's order.
@@ -59,8 +61,7 @@ class Rotator {
     Block body = issued(parts->head);
     append(body, at(issued(parts->tail), before));
     body.push_back(call(isa::wgmmaWait(), {makeInt(1)}, loc));
-    append(body, parts->early);
-    body.push_back(call(isa::wgmmaWait(), {makeInt(0)}, loc));
+    append(body, withWait(parts->early, loc));
     append(body, parts->late);
     all.emplace_back(For{before, steps - 1, at(body, before + 1), loop->kind, loop->stages}, loc);
     append(all, at(parts->tail, steps - 1));
@@ -69,6 +70,34 @@ class Rotator {
   }
 
  private:
+  /// Left alone, ptxas lifts the second wait to near the start of E1. So the wait stands behind a fence, part of the way
+  /// through E1's last large loop, whose other part then mixes with E2.
+  Block withWait(const Block& early, SourceLoc loc) const {
+    auto isLarge = [](const Stmt& stmt) {
+      const auto* loop = stmt.as<Parallel>();
+      auto isSlow = [](const Expr& node) { return node.op() >= Op::Div && node.op() < Op::ExactAdd; };
+      const auto* write = loop && !loop->pinned && !loop->layout && !loop->body.empty() ? loop->body.back().as<Store>() : nullptr;
+      return write && loop->vars.size() == 2 && asInt(loop->extents[1]).value_or(1) % 32 == 0 && contains(write->value, isSlow);
+    };
+    Stmt wait = call(isa::wgmmaWait(), {makeInt(0)}, loc), fence = call(isa::scheduleFence(), {}, loc);
+    int64_t quarters = std::clamp<int64_t>(ctx_.choice("overlap").value_or(kOverlapQuarters), 0, 4);
+    auto large = std::find_if(early.rbegin(), early.rend(), isLarge);
+    Block result = early;
+    if (quarters == 0 || large == early.rend()) {
+      result.push_back(wait);
+      return result;
+    }
+    Parallel first = *large->as<Parallel>(), second = *freshCopy({*large}).front().as<Parallel>();
+    int64_t columns = *asInt(first.extents[1]), cut = columns / 4 * quarters;
+    first.extents[1] = makeInt(cut);
+    second.extents[1] = makeInt(columns - cut);
+    second.body = substitute(second.body, {{second.vars[1], second.vars[1] + cut}});
+    auto at = result.erase(result.begin() + (large.base() - early.begin() - 1));
+    at = result.insert(at, {{first, large->loc()}, fence, wait});
+    if (cut < columns) result.insert(at + 3, {second, large->loc()});
+    return result;
+  }
+
   bool isProduced(const Buffer& tile) const { return std::ranges::count(produced_, tile, &ProducedTile::tile) > 0; }
 
   std::optional<Parts> divide(const Block& body) const {

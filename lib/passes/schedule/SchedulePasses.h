@@ -19,6 +19,7 @@ Kernel orderBlocks(const PassContext& ctx, const Kernel& kernel);
 Kernel assignRoles(const PassContext& ctx, const Kernel& kernel);
 Kernel pipelineLoops(const PassContext& ctx, const Kernel& kernel);
 Kernel findTransientTiles(const PassContext& ctx, const Kernel& kernel);
+Kernel takeTurns(const PassContext& ctx, const Kernel& kernel);
 Kernel deferWaits(const PassContext& ctx, const Kernel& kernel);
 
 }  // namespace tlc
