@@ -30,6 +30,12 @@ std::vector<std::string> constantsOf(const Node& definition) {
   return names;
 }
 
+bool isJit(const Node& definition) {
+  return std::ranges::any_of(definition[0].children, [](const Node* each) {
+    return (each->is(Syntax::Call) ? (*each)[0] : *each).text == "jit";
+  });
+}
+
 class Session {
  public:
   Session(const ElaborateOptions& options, SourceSet& sources) : in(options, sources), main(in.loadFile(options.path)) {
@@ -100,7 +106,11 @@ class Session {
     } catch (const Error& error) {
       // A misspelt name is the likelier cause.
       if (error.diagnostic().kind == "unbound") refuseUnknown(true);
-      throw;
+      Diagnostic diagnostic = error.diagnostic();
+      if (diagnostic.message.find("None") != std::string::npos && !nones_.empty())
+        diagnostic.notes.push_back({in.loc, fmt::format("by default {} None; -D gives other values",
+                                                        quoteAll(nones_) + (nones_.size() == 1 ? " is" : " are"))});
+      throw Error(std::move(diagnostic));
     }
   }
 
@@ -116,6 +126,21 @@ class Session {
       const std::string& parameter = function.parameters()[i].text;
       if (parameter[0] != '*' && parameter != "/")
         info.parameters.push_back({parameter, shown(parameter, function.defaults[i]), runTime.contains(parameter)});
+    }
+    // A curried factory takes the parameters of the jit function that it returns as well.
+    for (const Node* inner : definition[2].children) {
+      if (!inner->is(Syntax::Def) || !isJit(*inner)) continue;
+      for (const Node* parameter : (*inner)[1].children) {
+        const Node* otherwise = parameter->optional(1);
+        bool annotated = parameter->optional(0) && !(*parameter)[0].is(Syntax::Name);
+        if (isIdentifier(parameter->text) && !annotated)
+          info.parameters.push_back(
+              {parameter->text, shown(parameter->text, !otherwise ? std::nullopt
+                                                                  : std::optional(otherwise->children.empty() &&
+                                                                                          !otherwise->is(Syntax::Name)
+                                                                                      ? in.evaluate(*otherwise)
+                                                                                      : in.ellipsis()))});
+      }
     }
     for (const std::string& constant : constantsOf(definition))
       if (std::ranges::count(info.parameters, constant, &EntryInfo::Parameter::name) == 0)
@@ -145,9 +170,7 @@ class Session {
   void learn(const Node& definition) {
     in.loc = definition.loc;
     walk(definition, [&](const Node& node) {
-      if (node.is(Syntax::Def) && (&node == &definition || std::ranges::any_of(node[0].children, [](const Node* each) {
-            return (each->is(Syntax::Call) ? (*each)[0] : *each).text == "jit";
-          })))
+      if (node.is(Syntax::Def) && (&node == &definition || isJit(node)))
         for (const Node* parameter : node[1].children) known_.insert(parameter->text);
       return true;
     });
@@ -215,6 +238,8 @@ class Session {
         args.keywords.emplace_back(parameter, *value);
       } else if (!function->defaults[i] && !runTime.contains(parameter)) {
         missing.push_back(parameter);
+      } else if (!runTime.contains(parameter) && function->defaults[i]->isNone()) {
+        nones_.push_back(parameter);
       }
     }
     for (const auto& entry : std::map(texts_))
@@ -231,6 +256,8 @@ class Session {
   std::map<std::string, std::string> texts_;
   std::map<std::string, Value> values_;
   std::set<std::string> used_, known_;
+  /// The parameters left at a default of None, which often means that a tuner was to choose them.
+  std::vector<std::string> nones_;
 };
 
 }  // namespace

@@ -1,8 +1,10 @@
 // Explicit operations of NVIDIA's hardware: asynchronous and bulk copies, mbarriers, warp groups and clusters.
 
 #include <algorithm>
+#include <bit>
 
 #include "Builder.h"
+#include "tlc/ir/Traverse.h"
 #include "tlc/isa/Nvidia.h"
 
 namespace tlc::python {
@@ -101,7 +103,11 @@ Value asyncCopyElements(In in, Args a) {
 Value bulkCopy(In in, Args a) {
   Builder& builder = needing(in, a, Feature::BulkCopy);
   Copy copy = copyOf(in, a, CopyEngine::Bulk);
-  if (!a[3].isNone()) in.error("unsupported", "'cluster_mask' of T.tma_copy is not supported");
+  auto byThread = [&](const Expr& index) { return uses(index, builder.launch->kernel.thread); };
+  if (!a[4].isNone() &&
+      (std::ranges::any_of(copy.source.origin, byThread) || std::ranges::any_of(copy.destination.origin, byThread)))
+    in.error("unsupported",
+             "T.tma_copy makes one copy for all the threads that reach it, whatever 'leader_scope_threads' is");
   if (copy.source.buffer->scope == Scope::Shared) {
     builder.emit(copy);
     builder.call(isa::bulkCommit(), {});
@@ -113,7 +119,16 @@ Value bulkCopy(In in, Args a) {
   // A loop of one iteration runs on the first of the threads that reach it.
   builder.loopOver({makeInt(1)}, std::nullopt,
                    [&](const Exprs&) { builder.call(isa::expectBytes(), {copy.barrier, bytes}); });
-  builder.emit(copy);
+  if (a[3].isNone()) return builder.emit(copy), Value();
+  // The mask's first block loads for all that are in it; any other block loads for itself.
+  int64_t mask = *asInt(immediate(in, a[3], 0xFFFF)), blocks = product(builder.launch->kernel.cluster);
+  if (mask == 0 || mask >> blocks != 0)
+    in.error("cluster", fmt::format("'cluster_mask' must name some of the cluster's {} blocks", blocks));
+  Expr rank = builder.call(isa::clusterRank(), {});
+  if (mask + 1 != 1 << blocks)
+    builder.emitIf(tlc::equal(apply(Op::Shr, {makeInt(mask), rank}) % 2, 0), [&] { builder.emit(copy); });
+  copy.multicast = makeInt(mask, DType::U16);
+  builder.emitIf(tlc::equal(rank, std::countr_zero<uint64_t>(mask)), [&] { builder.emit(copy); });
   return {};
 }
 

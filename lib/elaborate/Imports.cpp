@@ -131,7 +131,10 @@ void executeImport(Interpreter& in, const Node& node) {
       in.define(bound, importModule(in, from, alias->optional(0) ? name : bound));
     } else if (in.frame->tries > 0) {
       Value value = importName(in, from, node, name);
-      if (value.as<Unavailable>()) in.raise("ModuleNotFoundError", fmt::format("there is no '{}' to import", name));
+      bool isPackage =
+          std::ranges::count(splitWords("tvm arch driver layout math nvcc testing transform utils"), name) > 0;
+      if (auto* missing = value.as<Unavailable>(); missing && !(missing->library && isPackage))
+        in.raise("ModuleNotFoundError", fmt::format("there is no '{}' to import", name));
       in.define(bound, value);
     } else {
       // The other names of the statement may be host code.

@@ -92,6 +92,8 @@ class Interpreter {
   std::function<void(const std::string&, const TensorType&)> observeAnnotation;
   /// Run-time sizes by name, in order of creation.
   std::vector<std::pair<std::string, Value>> sizes;
+  /// What factories have asserted of those sizes.
+  std::vector<Expr> requirements;
 
   // Interpreter.cpp: objects, limits and errors.
   template <class T, class... Args>

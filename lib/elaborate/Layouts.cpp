@@ -135,21 +135,26 @@ std::optional<Layout> fitLayout(Interpreter& in, const IndexMap& map, const Expr
     if (product(extents) * map.replicas > 1 << 18) return std::nullopt;
   }
   bool constant = true;
+  int64_t threads = 0;
   auto layout = fitFragment(extents, map.replicas, [&](const Shape& element, int64_t replica) {
     ExprMap values;
     for (size_t axis = 0; axis < element.size(); ++axis) values[map.vars[axis]] = makeInt(element[axis]);
     if (map.replica) values[map.replica] = makeInt(replica);
     auto thread = asInt(substitute(map.results[0], values));
     constant = constant && thread;
+    threads = std::max(threads, thread.value_or(0) + 1);
     return thread.value_or(0);
   });
-  if (!layout || !constant) return std::nullopt;
+
   Launch& launch = *in.builder->launch;
   launch.countsThreads = true;
-  int64_t threads = layout->firstThread + layout->size(Hardware::Thread);
+
   if (threads > launch.kernel.threads)
     in.error("layout",
              fmt::format("the T.Fragment uses {} threads, but the kernel has {}", threads, launch.kernel.threads));
+  // Padding may take a fitted layout past the last thread.
+  if (!layout || !constant || layout->firstThread + layout->size(Hardware::Thread) > launch.kernel.threads)
+    return std::nullopt;
   return layout;
 }
 

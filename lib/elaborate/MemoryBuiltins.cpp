@@ -30,7 +30,10 @@ Value constants(In in, Args a) {
   for (const std::string& name : names) {
     if (auto value = in.binding(name))
       values.push_back(*value);
-    else if (in.standInForConstant) values.push_back(in.standInForConstant(name)); else missing.push_back(name);
+    else if (in.standInForConstant)
+      values.push_back(in.standInForConstant(name));
+    else
+      missing.push_back(name);
   }
   if (missing.empty()) return oneOrAll(in, std::move(values));
   for (const std::string& name : in.constants)
@@ -293,7 +296,11 @@ constexpr Native kBuiltins[] = {
     {"annotate_safe_value", "safe_value_map", annotateSafeValue},
     {"annotate_restrict_buffers", "*", annotateAliases},
     {"_store", "element value",
-     [](In in, Args a) { return storeThrough(in, fromExpr(in, load(toPlace(in, a[0], "a result"))), a[1]), Value(); }},
+     [](In in, Args a) {
+       Value target =
+           toLanes(in, a[0]).size() > 1 ? reference(in, a[0]) : fromExpr(in, load(toPlace(in, a[0], "a result")));
+       return storeThrough(in, target, a[1]), Value();
+     }},
     {"_thread_state", "name dtype", threadState},
 };
 

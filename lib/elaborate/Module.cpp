@@ -200,7 +200,8 @@ std::optional<Value> Module::exported(Interpreter& in, const std::string& name) 
   bool isLanguage = this->name == "tilelang.language";
   for (std::span<const Native> table : tablesOf(this->name))
     if (auto value = in.builtin(table, name, isLanguage)) return value;
-  if (auto type = parseType(name); type && (isLanguage || this->name == "torch")) return in.type(*type);
+  if (auto type = parseType(name); type && (isLanguage || this->name == "torch" || this->name == "numpy"))
+    return in.type(*type);
   if (this->name == "builtins")
     if (auto value = in.builtin(pythonBuiltins(), name, false)) return value;
   Restore position(running_, std::optional<size_t>());

@@ -115,8 +115,7 @@ bool contains(Interpreter& in, const Value& container, const Value& item) {
   if (auto result = in.callSpecial(container, "__contains__", {item})) return truth(in, *result);
   if (isRunTime(item)) in.raise("TypeError", "'in' needs a compile-time value; compare a run-time one with '=='");
   if (auto* dict = container.as<Dict>()) return dict->find(in, item).has_value();
-  if (auto* text = container.as<String>())
-    return text->text.find(toText(in, item, "a string to look for")) != std::string::npos;
+  if (container.as<String>()) return in.call(in.attribute(container, "find"), Values{item}).integer() >= 0;
   bool found = false;
   iterate(in, container, [&](const Value& each) { return !(found = equal(in, each, item)); });
   return found;
@@ -176,8 +175,10 @@ bool equal(Interpreter& in, const Value& a, const Value& b) {
   if (a.isNumber() && b.isNumber()) return a.isInt() && b.isInt() ? a.integer() == b.integer() : a.real() == b.real();
   if (a.is(b)) return true;
   Interpreter::Depth depth(in);
-  if (auto *x = a.as<String>(), *y = b.as<String>(); x && y)
+  if (auto *x = a.as<String>(), *y = b.as<String>(); x && y) {
+    in.step(x->text.size() / 256);
     return x->isType || y->isType ? parseType(x->text) == parseType(y->text) : x->text == y->text;
+  }
   if (auto *x = a.as<Sequence>(), *y = b.as<Sequence>(); x && y) {
     for (size_t i = 0; i < std::min(x->items.size(), y->items.size()); ++i)
       if (!equal(in, Value(x->items[i]), Value(y->items[i]))) return false;
@@ -206,6 +207,7 @@ size_t hashOf(Interpreter& in, const Value& key) {
   Value value = unwrapped(key);
   if (!value.object()) return std::hash<double>()(value.real());
   if (auto* text = value.as<String>()) {
+    in.step(text->text.size() / 256);
     auto type = parseType(text->text);
     return std::hash<std::string_view>()(type ? nameOf(type->element) : text->text);
   }

@@ -64,7 +64,7 @@ class Signature {
     Value value;
     if (auto* tensorType = type.as<TensorType>()) {
       if (in_.observeAnnotation) in_.observeAnnotation(name, *tensorType);
- value = makeGlobal(in_, name, *tensorType);
+      value = makeGlobal(in_, name, *tensorType);
       param.buffer = value.as<Tensor>()->buffer;
     } else if (isRunTimeType(type) && (!type.as<Builtin>() || isPointerType(type))) {
       param.kind = isPointerType(type) ? ParamKind::Pointer : isRunTime(type) ? ParamKind::Size : ParamKind::Scalar;
@@ -315,6 +315,7 @@ Program buildProgram(Interpreter& in, Function& function, const std::map<std::st
   Restore hint(in.nameHint, std::string());
   Restore loc(in.loc, function.node->loc);
   builder.program.name = function.name();
+  builder.program.requirements = in.requirements;
   builder.program.loc = function.node->loc;
   Frame frame{.module = function.module,
               .names = in.make<Environment>(function.closure),

@@ -197,7 +197,8 @@ void emitJump(Interpreter& in, JumpKind kind) {
 }
 
 void assertAtRunTime(Interpreter& in, const Expr& condition, const std::string& message) {
-  Builder& builder = programOf(in, "an assertion on a run-time value");
+  if (!in.builder) return in.requirements.push_back(condition);
+  Builder& builder = *in.builder;
   if (builder.launch) {
     builder.call(isa::assertion(), {condition}, message.empty() ? describe(condition) : message);
     return;

@@ -140,6 +140,13 @@ Flow ifStatement(Interpreter& in, const Node& node) {
   in.moveTo(node);
   if (in.frame->staged && isRunTime(condition) && !toCondition(in, condition).is(Op::Const))
     return executeRunTimeIf(in, node, condition);
+  if (Expr test = isRunTime(condition) ? toCondition(in, condition) : Expr();
+      node[0].is(Syntax::Compare) && (test.is(Op::Eq) || test.is(Op::Ne))) {
+    in.diagnostics.warn(in.loc, "identity",
+                        "in a plain function this asks whether the two sides are the same expression, not whether "
+                        "their run-time values are equal; make the function a T.macro");
+    condition = (test.arg(0) == test.arg(1)) == test.is(Op::Eq);
+  }
   const Node* arm = node.optional(truth(in, condition) ? 1 : 2);
   return arm ? in.execute(*arm) : Flow::Next;
 }

@@ -113,6 +113,17 @@ Exprs adjacent(In in, const Value& first, int count, std::string_view what) {
   return places;
 }
 
+/// The vector of so many bits that starts at an element.
+Value adjacentBits(In in, Args a) {
+  kernelOf(in, "a raw access");
+  int64_t bits = std::clamp<int64_t>(toInt(in, a[1], "a width"), 0, 256),
+          each = bitsOf(toPlace(in, a[0], "a raw access").buffer()->type);
+  if (bits < each) in.raise("TypeError", fmt::format("{} bits are less than one element", bits));
+  Exprs lanes;
+  for (const Expr& place : adjacent(in, a[0], bits / each, "a raw access")) lanes.push_back(load(place));
+  return fromLanes(in, lanes);
+}
+
 Value atomicAddMany(In in, Args a) {
   checkPerThread(in, "an atomic");
   int count = a.name.back() - '0';
@@ -274,6 +285,7 @@ constexpr Native kBuiltins[] = {
      }},
     {"_print", "*", printLine},
     {"call_extern call_pure_extern", "dtype func_name *", callExternal},
+    {"_adjacent", "first bits", adjacentBits},
     {"dp4a", "A B C", dot4},
     {"_philox", "seed sequence counter word", philox},
 };

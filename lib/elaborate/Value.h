@@ -286,6 +286,7 @@ struct Instance : Object {
 struct Inert : Object {
   explicit Inert(std::string name) : name(std::move(name)) {}
   std::string typeName() const override { return name; }
+  std::string repr() const override { return name == "Ellipsis" ? "..." : name; }
   std::optional<Value> attribute(Interpreter& /*in*/, const std::string& /*name*/) override { return this; }
   Value call(Interpreter& /*in*/, Arguments& /*args*/) override { return this; }
   Value item(Interpreter& /*in*/, const Value& /*index*/) override { return this; }

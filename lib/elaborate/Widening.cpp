@@ -74,7 +74,10 @@ class Widener {
 
   /// A shift by a run-time count is a bit pattern, not an index, unless the count is known to be small.
   static bool passes(const Expr& expr, const Facts& facts) {
-    return !expr.is(Op::Shl) || facts.range(expr.arg(1)).max < 32;
+    if (!expr.is(Op::Shl)) return true;
+    Range value = facts.range(expr.arg(0));
+    int64_t count = facts.range(expr.arg(1)).max;
+    return count >= 0 && count < 32 && std::max(value.max, -value.min) << count > INT32_MAX;
   }
 
   /// The variable to bind to a value of that type. The old one, which a buffer's shape may name, is kept beside it.

@@ -41,6 +41,29 @@ def Shuffle(vectors, indices):
     joined = T._vector(vectors)
     return T._vector([joined[index] for index in indices])
 
+def extract_lane(vector, lane): return vector[lane]
+def align_up(value, alignment): return T.ceildiv(value, alignment) * alignment
+def buffer_store(buffer, value, indices): buffer[indices] = value
+def __ldg(element): return element
+def __ffs(x): return T.int32(T.if_then_else(x == 0, 0, T.popcount(x ^ (x - 1))))
+
+# Raw accesses of so many bits from an element on, as uint32 lanes.
+def _raw_load(bits):
+    def load(src, pred=None):
+        words = T.reinterpret(T._adjacent(src, bits), f"uint32x{bits // 32}")
+        return words if pred is None else T.Select(pred, words, 0)
+    return load
+
+def _raw_store(bits):
+    @T.macro
+    def store(dst: Ref, value, pred=None):
+        if True if pred is None else pred:
+            T._store(T._adjacent(dst, bits), T.reinterpret(value, T._adjacent(dst, bits).dtype))
+    return store
+
+ldg32, ldg64, ldg128, ldg256 = lds32, lds64, lds128, _ = [_raw_load(32 << size) for size in range(4)]
+stg32, stg64, stg128, stg256 = sts32, sts64, sts128, _ = [_raw_store(32 << size) for size in range(4)]
+
 def index_to_coordinates(index, shape):
     coordinates = []
     for extent in reversed(shape):

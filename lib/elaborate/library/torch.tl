@@ -37,4 +37,10 @@ def device(kind, index=None): return kind
 def manual_seed(seed): pass
 
 def iinfo(kind): return SimpleNamespace(bits=kind.bits, min=int(T.min_value(kind)), max=int(T.max_value(kind)))
-def finfo(kind): return SimpleNamespace(bits=kind.bits, min=float(T.min_value(kind)), max=float(T.max_value(kind)))
+
+def finfo(kind):
+    mantissa, least = {"float16": (10, -14), "bfloat16": (7, -126), "float32": (23, -126), "float64": (52, -1022),
+                       "float8_e4m3fn": (3, -6), "float8_e5m2": (2, -14), "float8_e4m3fnuz": (3, -7),
+                       "float8_e5m2fnuz": (2, -15)}[kind]
+    return SimpleNamespace(bits=kind.bits, min=float(T.min_value(kind)), max=float(T.max_value(kind)),
+                           eps=2.0**-mantissa, tiny=2.0**least, smallest_normal=2.0**least)

@@ -1,0 +1,1 @@
+tlc_unit_test(Syntax SOURCES ParserTest.cpp LAYERS Syntax)
