@@ -20,7 +20,6 @@ Shape = tuple[int, ...]
 REGULAR_SIZES = (8, 16, 16, 32, 32, 32, 64, 64, 64, 64, 128)
 ODD_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 17, 20, 24, 31, 32, 33, 40, 48, 50, 64, 72, 80, 96)
 MAX_ELEMENTS = 8192
-MAX_SHARED_BYTES = 36 * 1024
 
 
 @dataclass(eq=False)
@@ -83,14 +82,20 @@ class Signature:
 class Builder:
     """One kernel."""
 
-    def __init__(self, rng: random.Random, signature: Signature) -> None:
+    def __init__(self, rng: random.Random, signature: Signature, conventional: bool) -> None:
         self.rng, self.signature = rng, signature
-        self.regular = self.chance(0.55)
+        self.regular = conventional or self.chance(0.55)
+        self.oddness = 0.3 if conventional else 1.0
+        """Scales the chance of whatever keeps a tensor or a tile off the fast paths."""
+        self.shared_limit = (52 if conventional else 36) * 1024
         self.sizes = [self.pick(REGULAR_SIZES if self.regular else ODD_SIZES) for _ in range(3)]
         self.threads = self.pick(
             (128, 128, 128, 256, 256, 64, 32) if self.regular else (128, 128, 64, 32, 96, 160, 256, 384, 1, 48)
         )
         self.grid = self.pick(((1,), (1,), (2,), (3,), (2, 2), (3, 2), (5,), (2, 1, 2)))
+        if conventional:
+            self.threads = self.pick((128, 128, 256))
+            self.grid = self.pick(((2, 2), (2, 2), (3, 2), (1, 2), (2, 4), (4, 1), (3, 3), (2, 2, 2)))
         self.blocks = math.prod(self.grid)
         self.indices = list(zip(("bx", "by", "bz"), self.grid, strict=False))
         """The variables that are the same in all threads, each with the extent that it stays below."""
@@ -109,6 +114,9 @@ class Builder:
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
+
+    def rarely(self, probability: float) -> bool:
+        return self.chance(probability * self.oddness)
 
     def pick(self, items: Sequence[Item]) -> Item:
         return self.rng.choice(items)
@@ -158,12 +166,12 @@ class Builder:
         """The caller fills it, and then lists it in `tiles`."""
         scope = scope or self.pick(("fragment", "fragment", "shared"))
         size = math.prod(shape) * dtype.bits // 8
-        if scope == "shared" and self.shared_bytes + size > MAX_SHARED_BYTES:
+        if scope == "shared" and self.shared_bytes + size > self.shared_limit:
             scope = "fragment"
         self.shared_bytes += size if scope == "shared" else 0
         tile = Tile(self.name(scope[0]), shape, dtype, scope, bound)
         self.head.append(f"{tile.name} = T.alloc_{scope}({shape}, {dtype})")
-        if self.chance(0.08) and len(shape) == 2:
+        if self.rarely(0.08) and len(shape) == 2:
             self.annotate(tile)
         return tile
 
@@ -191,18 +199,20 @@ class Builder:
             axis = self.rng.randrange(len(shape))
             extents[axis] = size = self.name("n")
             self.signature.sizes[size] = shape[axis]
-        elif self.chance(0.08) and len(shape) == 2 and dtype.bits > 4:
+        elif self.rarely(0.08) and len(shape) == 2 and dtype.bits > 4:
             strides = self.pick(((shape[1] + self.pick((1, 8, 16)), 1), (1, shape[0])))
             self.signature.parameters.append(f"{name}: T.StridedTensor({tuple(shape)}, {strides}, {dtype})")
             return name
         self.signature.parameters.append(f"{name}: T.Tensor(({listed(extents)},), {dtype})")
+        if stem == "A" and self.rarely(0.03):
+            self.head.append(f"T.annotate_safe_value({{{name}: 1}})")
         return name
 
     def ragged(self, extent: int, tile: int) -> int:
         if self.chance(0.65):
             return extent
         return max(
-            1, extent + self.pick((-8, 8, -16) if self.regular and self.chance(0.7) else (-1, -3, 1, 5, -tile // 2))
+            1, extent + self.pick((-8, 8, -16) if self.regular and not self.rarely(0.3) else (-1, -3, 1, 5, -tile // 2))
         )
 
     def input_window(self, shape: Shape, dtype: DType) -> Window:

@@ -92,7 +92,8 @@ class Checker:
             return None
         errors = re.findall(r"error: (.*)", result.stderr)
         message = errors[0] if errors else f"exit status {result.returncode}".replace("-", "signal ")
-        return Failure(re.sub(r"'[^']*'|\[[-\d, ]*\]|-?\b\d[\d.e+]*|\b(nan|inf)\b", "_", message), result.stderr)
+        details = r"'[^']*'|\(in (thread|block).*\)|\[[-\d, ]*\]|\w*\d[\w.+]*|-(?=\d)|\b(nan|inf)\b"
+        return Failure(re.sub(r"_[ _]*", "_ ", re.sub(details, "_", message)), result.stderr)
 
     def save(self, case: Case, failure: Failure, path: Path) -> None:
         """Leaves a file that says how to run it."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from builder import Builder
+from builder import Builder, listed
 from dtypes import FLOAT32, INT32
 from tiles import finished, store
 from values import Expressions, element
@@ -30,7 +30,7 @@ def scope(b: Builder, header: str, always_runs: bool = False) -> Iterator[None]:
 def loop(b: Builder, trips: int, pipelined: bool) -> Iterator[str]:
     """At most `trips` iterations: the number may depend on the block, a scalar or data, and may be zero."""
     index, extent = b.name("k"), str(trips)
-    if b.chance(0.35):
+    if b.rarely(0.35):
         scalar = b.name("count")
         extent = b.pick((f"T.min({b.pick(b.indices)[0]} + {b.pick((0, 1))}, {trips})", scalar, "data"))
         if extent == scalar:
@@ -45,7 +45,7 @@ def loop(b: Builder, trips: int, pipelined: bool) -> Iterator[str]:
     if kind == "while":
         b.emit(f"{index}_next = T.alloc_var({INT32}, 0)")
         header = f"while {index}_next < {extent}"
-    jumps = b.chance(0.08) and kind != "unroll"
+    jumps = b.rarely(0.08) and kind != "unroll"
     b.indices.append((index, trips))
     b.repeats *= trips
     with scope(b, header, always_runs=extent.isdigit() and not jumps):
@@ -129,3 +129,34 @@ def element_update(b: Builder) -> None:
     expressions = Expressions(b, [me], (count,))
     with b.suite(f"if {me} < {count}" + (f" and tx % {b.pick((2, 3))} == 0" if b.chance(0.3) else "")):
         b.emit(f"{tile.at(place)} = {expressions.value(1).fit_for(tile)}")
+
+
+def pinned_loop(b: Builder) -> None:
+    """A parallel loop that depends on which thread runs each iteration."""
+    shape, seen = b.recent(b.tiles).shape, b.name("v")
+    b.emit(f"{seen} = T.alloc_var({INT32}, tx % 3)")
+    with b.parallel(shape) as indices:
+        value = Expressions(b, indices, shape).value(1).within(1000)
+        b.emit(f"{seen} = ({seen} * 2 + T.cast({value.text}, {INT32})) % 11")
+        tile = b.allocate(shape, b.pick((INT32, FLOAT32)), 11 + b.threads)
+        b.emit(f"{tile.at(indices)} = {seen}{' + tx' * b.chance(0.5)}")
+    finished(b, tile)
+
+
+def short_loop(b: Builder) -> None:
+    """A parallel loop whose extents are known only at run time."""
+    shape = b.recent(b.tiles).shape
+    tile = b.allocate(shape, b.pick((INT32, FLOAT32)), 1000)
+    b.emit(f"T.fill({tile.name}, 1)")
+    extents = [
+        f"T.min({size}, {b.pick(b.indices)[0]} * {size // 2 + 1} + {b.pick((0, 3))})" if b.chance(0.7) else size
+        for size in shape
+    ]
+    indices = list("ijl"[: len(shape)])
+    with b.suite(f"for {listed(indices)} in T.Parallel({listed(extents)})"):
+        b.emit(f"{tile.at(indices)} = {Expressions(b, indices, shape).value(1).fit_for(tile)}")
+    finished(b, tile)
+
+
+def barrier(b: Builder) -> None:
+    b.emit("T.sync_threads()")

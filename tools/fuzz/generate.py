@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import control
+import conventional
 import products
 import tiles
 from builder import Builder, Signature, listed
@@ -76,6 +77,9 @@ SIMPLE: dict[Statement, float] = {
     products.product: 3,
     control.per_thread: 1,
     control.element_update: 1,
+    control.pinned_loop: 0.5,
+    control.short_loop: 0.4,
+    control.barrier: 0.3,
 }
 COMPOUND: dict[Statement, float] = {
     nested_loop: 3.5,
@@ -98,24 +102,31 @@ def statements(b: Builder, count: int) -> None:
 
 
 def kernel(rng: random.Random, signature: Signature) -> list[str]:
-    b = Builder(rng, signature)
+    is_conventional = rng.random() < 0.35
+    b = Builder(rng, signature, is_conventional)
     tiles.load_result(b)
-    if b.chance(0.25):
-        # The plain shapes that the scheduler does most with.
-        b.pick((products.product_loop, products.attention_loop))(b)
-        statements(b, b.pick((0, 0, 1)))
+    if is_conventional:
+        unrest = b.pick((0, 0.15, 0.3))
+        b.pick((conventional.product, conventional.attention))(b, lambda: statements(b, int(b.chance(unrest))))
     else:
         statements(b, rng.randint(1, 6))
     for tile in list(b.tiles):
-        if not tile.observed or b.chance(0.1) or not b.written and tile is b.tiles[-1]:
+        if not tile.observed or b.chance(0.1) or (tile is b.tiles[-1] and not is_conventional):
             tiles.store(b, tile)
     signature.results += b.written
     head = ["tx = T.get_thread_binding()"] * any("tx" in line for line in b.lines) + b.head
     if len(b.grid) == 2 and b.chance(0.3):
         head.append(f"T.use_swizzle({b.pick((2, 3, 8))})")
+    if b.chance(0.5):
+        head.append('T.annotate_pass_configs({"tl.enable_fast_math": True})')
+    threads = (
+        ""
+        if b.threads == 128 and "tx" not in "".join(b.lines) and "T.Fragment" not in "".join(head) and b.chance(0.5)
+        else f", threads={b.threads}"
+    )
     blocks = listed([name for name, _ in b.indices])
     return [
-        f"with T.Kernel({listed(b.grid)}, threads={b.threads}) as ({blocks},):",
+        f"with T.Kernel({listed(b.grid)}{threads}) as ({blocks},):",
         *("    " + line for line in head + b.lines or ["pass"]),
     ]
 
