@@ -18,6 +18,7 @@ enum class Frugality : uint8_t {
   TwoStages,
   OneStage,
   NoRings,
+  ConvertInRounds,  // Fragments pass through shared memory a slab at a time.
 };
 
 /// What a pass over one kernel is given.

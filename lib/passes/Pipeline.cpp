@@ -159,7 +159,7 @@ Trace compileKernel(const Program& program, const Kernel& kernel, const std::vec
             "to fit shared memory this kernel gives up persistence, staging or stages; smaller tiles would keep them");
       return trace;
     }
-    if (frugality == Frugality::NoRings) reportOverflow(trace.kernels.back(), options.target);
+    if (frugality == Frugality::ConvertInRounds) reportOverflow(trace.kernels.back(), options.target);
   }
 }
 

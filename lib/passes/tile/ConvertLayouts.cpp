@@ -4,7 +4,8 @@
 //                                             parallel i, j: y[i, j] = mirror[j, i]
 //
 // A fragment that is written there is read back afterwards. A mirror that is only read is filled outside the loops that
-// leave its fragment alone. Afterwards every access to a fragment is to the thread's own registers.
+// leave its fragment alone. Where shared memory is short, a large fragment goes through in rounds.
+// Afterwards every access to a fragment is to the thread's own registers.
 #include <algorithm>
 
 #include "common/Dependence.h"
@@ -16,6 +17,9 @@ namespace tlc {
 namespace {
 
 using Mirrors = std::unordered_map<Buffer, Buffer>;
+
+/// The size of a mirror where shared memory is short.
+constexpr int64_t kSlabBytes = 4096;
 
 void addOnce(std::vector<Buffer>& list, const Buffer& buffer) {
   if (std::ranges::count(list, buffer) == 0) list.push_back(buffer);
@@ -89,10 +93,10 @@ class Converter {
     }
   }
 
-  Buffer makeMirror(const Buffer& fragment, SourceLoc loc) {
+  Buffer makeMirror(const Buffer& fragment, const Shape& shape, SourceLoc loc) {
     ctx_.diagnostics.remark(loc, "layout-conversion",
                             fmt::format("'{}' passes through shared memory here: its layout does not suit this use", fragment->name));
-    Buffer mirror = addTile(kernel_, fragment->name, fragment->type, Scope::Shared, staticShape(fragment), fragment->loc);
+    Buffer mirror = addTile(kernel_, fragment->name, fragment->type, Scope::Shared, shape, fragment->loc);
     std::optional<Layout> layout = swizzledLayout(mirror);
     if (layout && layout->swizzle.spanBytes > 16) setSharedLayout(*kernel_.findTile(mirror), layout);
     return mirror;
@@ -115,12 +119,71 @@ class Converter {
     });
   }
 
+  /// The index along an axis that every access of an iteration has, if it is known before the iteration starts.
+  static Expr commonIndex(const Parallel& loop, const Buffer& fragment, size_t axis) {
+    Expr index;
+    for (const Access& access : accessesOf(loop.body)) {
+      if (access.buffer != fragment) continue;
+      if (index && index != access.origin[axis]) return {};
+      index = access.origin[axis];
+    }
+    auto bindsPart = [&](const Stmt& stmt) {
+      return std::ranges::any_of(boundBy(stmt), [&](const Expr& var) { return uses(index, var); });
+    };
+    return readsMemory(index) || contains(loop.body, bindsPart) ? Expr() : index;
+  }
+
+  /// Mirrors one slab of the fragment at a time, and runs the iterations that keep to that slab.
+  std::optional<Stmt> inRounds(Parallel loop, const Buffer& fragment, SourceLoc loc) {
+    Shape shape = staticShape(fragment), slab = shape;
+    int64_t wanted = ceilDiv(bytesOf(fragment->type, product(shape)), kSlabBytes);
+    std::optional<size_t> best;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      if (commonIndex(loop, fragment, axis) && std::min(shape[axis], wanted) > (best ? shape[*best] : 1)) best = axis;
+    if (!best || loop.pinned) return std::nullopt;
+    size_t axis = *best;
+    int64_t height = slab[axis] = ceilDiv(shape[axis], wanted), rounds = ceilDiv(shape[axis], height);
+    Buffer mirror = makeMirror(fragment, slab, loc);
+    return loopOver("round", rounds, LoopKind::Serial, loc, [&](const Expr& round) {
+      auto inSlab = [&](Parallel part) {
+        // An iteration whose index is outside the fragment makes no access to it, but must still run once.
+        Expr slabOf = minimum(maximum(asIndex(commonIndex(part, fragment, axis)) / height, 0), rounds - 1);
+        part.body = guarded(equal(slabOf, round), part.body, loc);
+        return part;
+      };
+      auto toMirror = [&](const Expr& node) {
+        if (node.buffer() != fragment) return node;
+        Indices at = node.args();
+        at[axis] = asIndex(at[axis]) - round * height;
+        return node.is(Op::Load) ? load(mirror, at) : addressOf(mirror, at);
+      };
+      auto move = [&](bool back) {
+        Parallel part = *parallelOver(shape, loc, [&](const Indices& at) {
+                           Expr own = addressOf(fragment, at), mirrored = toMirror(own);
+                           return Block{{back ? Store{own, load(mirrored)} : Store{mirrored, load(own)}, loc}};
+                         }).as<Parallel>();
+        part.layout = layoutOf(fragment);
+        return Stmt(inSlab(part), loc);
+      };
+      Parallel middle = inSlab(loop);
+      middle.body = rewriteExprs(middle.body, toMirror);
+      Block body{move(false), {middle, loc}};
+      if (writes(loop.body, fragment)) body.push_back(move(true));
+      return body;
+    });
+  }
+
   Block convert(const Stmt& original, const Site& site, Mirrors filled) {
     SourceLoc loc = original.loc();
+    bool tight = ctx_.frugality >= Frugality::ConvertInRounds;
+    for (const Buffer& fragment : tight && original.as<Parallel>() ? misfits(original, site) : std::vector<Buffer>{}) {
+      if (!site.covers(layoutOf(fragment))) continue;
+      if (auto rounds = inRounds(*original.as<Parallel>(), fragment, loc)) return convert(*rounds, site, filled);
+    }
     Block before, after;
     auto mirrorOf = [&](const Buffer& fragment) {
       if (filled.contains(fragment)) return filled.at(fragment);
-      Buffer mirror = makeMirror(fragment, loc);
+      Buffer mirror = makeMirror(fragment, staticShape(fragment), loc);
       if (!overwrites(original, fragment)) before.push_back(transfer(fragment, mirror, layoutOf(fragment), loc));
       return mirror;
     };
@@ -143,13 +206,14 @@ class Converter {
         bool outsiders = original.as<Threads>() && !site.inside(original, original.as<Threads>()->body).covers(layoutOf(fragment));
         if (outsiders) {
           replace(fragment);
-        } else if (!original.as<Threads>() && !writes({original}, fragment)) {
+        } else if (!tight && !original.as<Threads>() && !writes({original}, fragment)) {
           filled[fragment] = mirrorOf(fragment);
         }
       }
       stmt = mapBlocks(stmt, [&](const Block& body) { return convert(body, site.inside(stmt, body), filled); });
     }
-    before.push_back(stmt);
+    // A loop that now reads memory that it writes may no longer run replicated, which can unsettle its other fragments.
+    append(before, original.as<Parallel>() && !own.empty() ? convert(stmt, site, filled) : Block{stmt});
     append(before, after);
     return before;
   }
