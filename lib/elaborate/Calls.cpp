@@ -74,6 +74,7 @@ void passMacroArguments(Interpreter& in, const Function& function, Frame& frame)
     bool byReference = isReferenceAnnotation(parameter->optional(0)) && placeOf(value);
     if (byReference) frame.references.insert(parameter->text);
     value = byReference ? reference(in, value) : snapshot(in, value, parameter->text);
+    entry->second.block = in.builder->currentBlock();
   }
 }
 

@@ -8,6 +8,7 @@ import control
 import conventional
 import products
 import tiles
+import updates
 from builder import Builder, Signature, listed
 
 CHOICES = {
@@ -80,9 +81,15 @@ SIMPLE: dict[Statement, float] = {
     control.pinned_loop: 0.5,
     control.short_loop: 0.4,
     control.barrier: 0.3,
+    updates.reload: 2,
+    updates.scatter: 2.5,
+    updates.row_sweep: 0.8,
+    updates.reduce_into: 0.8,
+    updates.thread_rows: 0.8,
 }
 COMPOUND: dict[Statement, float] = {
-    nested_loop: 3.5,
+    nested_loop: 4.5,
+    updates.global_recurrence: 0.7,
     branch: 1.5,
     warp_range: 0.8,
     products.product_loop: 2.5,

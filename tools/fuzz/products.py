@@ -87,12 +87,15 @@ def matrices(b: Builder) -> list[Tile]:
 
 def product(b: Builder, first: Tile | None = None) -> Tile:
     first = first or (b.recent(matrices(b)) if matrices(b) and b.chance(0.5) else None)
-    sums = Product(b, first)
+    twice = b.chance(0.25)
+    sums = Product(b, first, trips=1 + twice)
     if b.chance(0.4):
         sums.add(first, clear="True")
     else:
         sums.start()
         sums.add(first)
+    if twice:
+        sums.add()
     return finished(b, sums.result)
 
 

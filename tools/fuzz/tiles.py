@@ -215,6 +215,8 @@ def reduce(b: Builder) -> None:
 
 def scan(b: Builder) -> None:
     source = b.recent(b.tiles)
+    if math.prod(source.shape) > MAX_ELEMENTS // 4:
+        return
     axis = b.rng.randrange(len(source.shape))
     source = small(b, source, MAX_BOUND // source.shape[axis])
     bound = source.bound * source.shape[axis]
