@@ -68,7 +68,8 @@ const Program& Compilation::source() {
                          .entry = request_.entry,
                          .bindings = request_.bindings,
                          .importPaths = request_.importPaths,
-                         .target = target_, .closure = session_.options.closure},
+                         .target = target_,
+                         .closure = session_.options.closure},
                         sources_, diagnostics_);
   });
   session_.dependOn(sources_);

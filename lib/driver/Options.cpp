@@ -26,8 +26,10 @@ void addInputs(CLI::App& app, Options& o) {
   auto* config = g.value("--config", o.config, "FILE.yaml", "Build the kernels and variants that a file lists");
   config->excludes(file);
   g.value("-e,--entry", o.entry, "NAME", "The kernel, where the file has several")->excludes(config);
-  g.value("--closure", o.closure, "FILE.json", "A kernel inside a function, with its free variables")->excludes(config)->excludes("-e");
- g.value("-D", o.bindings, "NAME=VALUE", "Bind a compile-time parameter, T.const or global")->excludes(config);
+  g.value("--closure", o.closure, "FILE.json", "A kernel inside a function, with its free variables")
+      ->excludes(config)
+      ->excludes("-e");
+  g.value("-D", o.bindings, "NAME=VALUE", "Bind a compile-time parameter, T.const or global")->excludes(config);
   g.value("-I", o.importPaths, "DIR", "Look for imports here too");
   g.value("-t,--target", o.targets, "T[,T...]", "Default: this machine's GPU, else sm_90")->delimiter(',');
   g.flag("--list", o.list, "Show the entries and their parameters")->excludes(config);
