@@ -220,7 +220,12 @@ def classify(job: Job, record: Record) -> str:
         return f"{record['outcome']} but compares no numbers"
     if record["outcome"] == "passed":
         return "passed" if record.get("launched") else "passed with no launch"
-    if error == "ModuleNotFoundError" or "No module named" in reason:
+    # Some examples catch the failed import of their reference, and then miss its name.
+    if (
+        error == "ModuleNotFoundError"
+        or (error == "NameError" and "except ImportError" in job.path.read_text())
+        or "No module named" in reason
+    ):
         return "needs a missing package"
     if error == "Unsupported" and not job.is_script:
         return "uses TVM or TileLang's insides"
@@ -240,7 +245,7 @@ def report(jobs: list[Job], unfinished: list[Job], checkout: pathlib.Path) -> st
         if job in unfinished:
             details["cut short by the deadline"].append(str(path))
             records = [record for record in records if "seconds" in record]
-        group = "tests" if path.parts[0] == "testing" else "examples as scripts" if job.is_script else "examples' tests"
+        group = "tests" if path.parts[0] == "testing" else "examples"
         alike: dict[tuple[str, str], list[Record]] = collections.defaultdict(list)
         for record in records:
             counts[group][kind := classify(job, record)] += 1

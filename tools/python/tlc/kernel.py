@@ -18,7 +18,7 @@ WORKSPACE_ALIGNMENT = 256
 MOST_PLANS = 1024
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Parameter:
     """One row of the manifest. The type and shape are None where variants disagree on them."""
 
@@ -98,6 +98,12 @@ class Kernel:
             raise TypeError(f"{self.name} takes ({', '.join(p.name for p in self.inputs)}), and {problem}")
         inputs = [*args, *(kwargs.pop(p.name) for p in self.inputs[len(args) :])]
         return self.launch(self._plan(inputs, kwargs), inputs) if kwargs else self(*inputs)
+
+    def take_addresses(self, names: Sequence[str]) -> None:
+        """These inputs then take any tensor or address, unchecked, as a `T.ptr` does."""
+        for param in self.inputs:
+            if param.name in names:
+                param.kind = "pointer"
 
     def find_plan(self, inputs: Sequence[Any]) -> Plan | None:
         """None if the arguments do not suit the kernel."""

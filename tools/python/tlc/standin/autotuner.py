@@ -130,7 +130,7 @@ class TunedFunction:
 
         def build(config: dict[str, Any]) -> JITKernel:
             options, arguments = _without_pass_configs(function.options, config)
-            return function.compile_with(options, args, kwargs | arguments)
+            return compile(function.get_tir(*args, **kwargs | arguments), **options)
 
         # A search must not change the caller's tensors, so it runs on copies.
         given = [

@@ -18,6 +18,10 @@ def _nothing(*_: Any, **__: Any) -> None:
     """For switches that have no meaning to tlc."""
 
 
+def _lacks_cutedsl() -> None:
+    raise ImportError("tlc has no CuTe DSL back end")
+
+
 def _fp8_type(fp8_format: str = "e4m3") -> language.dtype:
     suffix = "fnuz" if default_target() in ("gfx90a", "gfx942") else "fn" if fp8_format == "e4m3" else ""
     return language.dtype(f"float8_{fp8_format}{suffix}")
@@ -38,7 +42,7 @@ def _cuda_version() -> tuple[int, ...]:
 _MATH = _as("tilelang", "cdiv", lambda a, b: (a + b - 1) // b)
 _MATH |= _as("tilelang", "next_power_of_2", lambda n: 1 << (n - 1).bit_length())
 _TYPES = {"DataType": language.dtype}
-_SUPPLY = {"TensorSupplyType": profiler.TensorSupplyType}
+_SUPPLY = {"TensorSupplyType": profiler.TensorSupplyType, "get_tensor_supply": profiler.get_tensor_supply}
 _TUNING = {"autotune": autotuner.autotune, "AutoTuner": autotuner.AutoTuner}
 _TUNING |= {"set_autotune_inputs": autotuner.set_autotune_inputs}
 _JIT = {"jit": jit.jit, "compile": jit.compile, "par_compile": jit.par_compile, "JITKernel": jit.JITKernel}
@@ -57,8 +61,8 @@ EXPORTS: dict[str, dict[str, Any]] = {
     "tilelang.utils": _SUPPLY,
     "tilelang.utils.tensor": {"torch_assert_close": profiler.torch_assert_close, "map_torch_type": torch_dtype}
     | _SUPPLY,
-    "tilelang.transform": {"simplify_prim_func": lambda factory: factory},
-    "tilelang.transform.simplify": {"apply_simplify": lambda program: program},
+    "tilelang.transform": {"simplify_prim_func": language.simplify_prim_func},
+    "tilelang.transform.simplify": {"apply_simplify": language.simplify},
     "tilelang.tileop.base": {"GemmWarpPolicy": language.GemmWarpPolicy},
     "tilelang.language.fp8": _as("tilelang.language.fp8", "determine_fp8_type", _fp8_type)
     | {"determine_torch_fp8_type": lambda fp8_format="e4m3": _fp8_type(fp8_format).as_torch()},
@@ -69,6 +73,8 @@ EXPORTS: dict[str, dict[str, Any]] = {
     },
     _DRIVER: _as(_DRIVER, "get_num_sms", lambda device_id=0: _device(device_id).multi_processor_count)
     | {"get_device_name": lambda device_id=0: _device(device_id).name},
+    "tilelang.rocm.target": {"check_hip_availability": lambda: default_target().startswith("gfx")},
+    "tilelang.jit.adapter.cutedsl.checks": {"check_cutedsl_available": _lacks_cutedsl},
     "tvm": _TYPES,
     "tvm.testing": testing.NAMES,
 }

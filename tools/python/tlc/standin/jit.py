@@ -3,6 +3,7 @@
 import ast
 import builtins
 import concurrent.futures
+import dataclasses
 import functools
 import inspect
 import json
@@ -17,8 +18,8 @@ from ..arrays import describe, is_array
 from ..errors import CompileError, Unsupported
 from ..kernel import Kernel
 from .closure import Encoder, Staged, free_variables
-from .deferred import Deferred
-from .language import PrimFunc, dtype
+from .deferred import Deferred, Name
+from .language import MODULE, PrimFunc, dtype
 from .profiler import Profiler, TensorSupplyType
 from .source import annotations_of, defines_program, source_of
 
@@ -36,6 +37,28 @@ def _target_of(target: Any) -> str:
     raise Unsupported(f"tlc has no target '{kind}'")
 
 
+@dataclasses.dataclass
+class EagerProgram:
+    """An eager function with its compile-time arguments, and the shapes of the tensors that give its consts."""
+
+    staged: Staged
+    arguments: dict[str, Any]
+    shapes: dict[str, Any]
+    drops_unused = False
+
+    @property
+    def function(self) -> types.FunctionType:
+        return self.staged.function
+
+    def encoded(self) -> tuple[Encoder, dict[str, Any]]:
+        encoder = Encoder()
+        return encoder, {
+            "entry": encoder.encode(self.staged),
+            "args": encoder.encode_all(self.arguments),
+            "shapes": self.shapes,
+        }
+
+
 class JITKernel:
     """A compiled program."""
 
@@ -43,25 +66,30 @@ class JITKernel:
     latency: float | None = None
     ref_latency: float | None = None
 
-    def __init__(self, func: PrimFunc, out_idx: Any = None, **options: Any) -> None:
-        if not isinstance(func, PrimFunc):
+    def __init__(self, func: "PrimFunc | EagerProgram", out_idx: Any = None, **options: Any) -> None:
+        if not isinstance(func, PrimFunc | EagerProgram):
             raise Unsupported(f"tlc compiles a function under @T.prim_func, not {func!r}")
-        self._build(*func.encoded(), options | {"out_idx": out_idx}, {})
-
-    def _build(self, encoder: Encoder, entry: Any, options: dict[str, Any], more: dict[str, Any]) -> None:
+        encoder, head = func.encoded()
+        options["out_idx"] = out_idx
         given = {
             name: options[name]
             for name in ("out_idx", "pass_configs", "compile_flags")
             if options.get(name) is not None
         }
-        closure = {"entry": entry, **encoder.encode_all(given), **more, "objects": encoder.objects}
-        flags = [encoder.objects[entry["ref"]]["file"], "-t", _target_of(options.get("target"))]
+        closure = {**head, **encoder.encode_all(given), "objects": encoder.objects}
+        flags = [source_of(func.function).path, "-t", _target_of(options.get("target"))]
         self._job = (*flags, *(f"-I{path}" for path in sorted(encoder.import_paths))), json.dumps(closure)
         self.kernel = _build(*self._job)
+        annotations = annotations_of(source_of(func.function))
+        self.kernel.take_addresses([name for name, node in annotations.items() if ast.unparse(node).endswith(".ptr")])
+        self._omitted = [i for i, param in enumerate(self.kernel.inputs) if func.drops_unused and not param.used]
         self.adapter = self.torch_function = self.kernel
         self.params = self.kernel.params
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._omitted and len(args) + len(self._omitted) == len(self.kernel.inputs):
+            for position in self._omitted:
+                args = (*args[:position], None, *args[position:])
         results = self.kernel(*args, **kwargs)
         return list(results) if type(results) is tuple else results
 
@@ -141,6 +169,7 @@ class JITFunction(Staged):
     """A lazy one gives a kernel for its arguments. An eager one compiles for them and runs."""
 
     def __init__(self, function: types.FunctionType, options: dict[str, Any]) -> None:
+        self._factory, function = function, inspect.unwrap(function)
         super().__init__(function, "jit")
         self.options, self.signature = options, inspect.signature(function)
         source = source_of(function)
@@ -175,24 +204,20 @@ class JITFunction(Staged):
         known = {name: value for name, value in kwargs.items() if name in self.signature.parameters}
         return dict(self.signature.bind_partial(*args, **known).arguments) | kwargs
 
-    def get_tir(self, *args: Any, **kwargs: Any) -> PrimFunc:
-        program = None if self.is_eager else self.function(*args, **kwargs)
-        if not isinstance(program, PrimFunc):
-            raise Unsupported(f"'{self.function.__name__}' returns no prim_func, and tlc has no TIR to give for it")
-        return program
+    def get_tir(self, *args: Any, **kwargs: Any) -> Any:
+        """What `tilelang.compile` takes. There is no TIR to look at in it."""
+        if not self.is_eager:
+            return self._factory(*args, **kwargs)
+        bound, shapes = self.bind(args, kwargs), {}
+        for name in self.run_time:
+            if is_array(value := bound.pop(name, None)):
+                shapes[name] = describe(value)
+            elif isinstance(value, Deferred) and value._form.get("call") == Name(MODULE, "Tensor"):
+                shapes[name] = {"shape": list(value._form["args"][0]), "strides": []}
+        return EagerProgram(self, bound, shapes)
 
     def compile(self, *args: Any, **kwargs: Any) -> JITKernel:
-        return self.compile_with(self.options, args, kwargs)
-
-    def compile_with(self, options: dict[str, Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> JITKernel:
-        if not self.is_eager:
-            return JITKernel(self.get_tir(*args, **kwargs), **options)
-        bound, encoder = self.bind(args, kwargs), Encoder()
-        static = {name: value for name, value in bound.items() if name not in self.run_time}
-        shapes = {name: describe(bound[name]) for name in self.run_time if is_array(bound.get(name))}
-        kernel = JITKernel.__new__(JITKernel)
-        kernel._build(encoder, encoder.encode(self), options, {"args": encoder.encode_all(static), "shapes": shapes})
-        return kernel
+        return JITKernel(self.get_tir(*args, **kwargs), **self.options)
 
     def par_compile(
         self, configs: Iterable[Any], num_workers: int | None = None, ignore_error: bool = False
@@ -249,4 +274,4 @@ def jit(func: types.FunctionType | None = None, **options: Any) -> Any:
         return lambda function: jit(function, **options)
     if isinstance(func, PrimFunc):
         return JITKernel(func, **options)
-    return JITFunction(inspect.unwrap(func), options)
+    return JITFunction(func, options)

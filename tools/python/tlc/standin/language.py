@@ -3,6 +3,7 @@
 import builtins
 import copy
 import enum
+import functools
 import re
 import types
 from collections.abc import Callable
@@ -51,13 +52,16 @@ class GemmWarpPolicy(enum.IntEnum):
 class PrimFunc(Staged):
     """A program means what its free variables held at its `def`, so they are encoded there."""
 
+    # After TileLang's `simplify`, callers leave out the tensors that the body never touches.
+    drops_unused = False
+
     def __init__(self, function: types.FunctionType) -> None:
         super().__init__(function, "prim_func")
         self._encoder = Encoder()
         self._entry = self._encoder.encode(self)
 
-    def encoded(self) -> tuple[Encoder, Any]:
-        return Encoder(copy.copy(self._encoder.objects), set(self._encoder.import_paths)), self._entry
+    def encoded(self) -> tuple[Encoder, dict[str, Any]]:
+        return Encoder(copy.copy(self._encoder.objects), set(self._encoder.import_paths)), {"entry": self._entry}
 
     def with_attr(self, name: str, value: Any) -> "PrimFunc":
         return self if name == "global_symbol" else self._refuse(f"with_attr({name!r})")
@@ -69,6 +73,15 @@ class PrimFunc(Staged):
         if name in ("attrs", "body", "params", "buffer_map", "script", "show"):
             self._refuse(name)
         raise AttributeError(name)
+
+
+def simplify(program: PrimFunc) -> PrimFunc:
+    program.drops_unused = True
+    return program
+
+
+def simplify_prim_func(factory: Callable[..., PrimFunc]) -> Callable[..., PrimFunc]:
+    return functools.wraps(factory)(lambda *args, **kwargs: simplify(factory(*args, **kwargs)))
 
 
 class Macro(Staged):
@@ -100,11 +113,17 @@ def _on_integers(name: str, function: Callable[..., int]) -> Callable[..., Any]:
     return compute
 
 
+@functools.cache
 def lookup(name: str) -> Any:
+    """Cached, so that `T.exp is T.exp`."""
     return dtype(name) if TYPE.fullmatch(ALIASES.get(name, name)) else NAMES.get(name) or Name(MODULE, name)
 
 
+_SCALARS = ["bool", "bfloat16", "float8_e4m3fn", "float8_e5m2", *(f"float{bits}" for bits in (16, 32, 64))]
+_SCALARS += [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+
 NAMES: dict[str, Any] = {
+    "_all_dtypes": _SCALARS,
     "dtype": dtype,
     "GemmWarpPolicy": GemmWarpPolicy,
     "PrimFunc": PrimFunc,

@@ -8,7 +8,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..kernel import Kernel
+from ..arrays import allocator
+from ..compiler import default_target
+from ..formulas import evaluate
+from ..kernel import Kernel, Parameter
 
 # Larger than any GPU's last cache, so that writing it evicts the operands.
 FLUSH_BYTES = 256 << 20
@@ -39,6 +42,17 @@ def _fill(empty: Any, supply: TensorSupplyType) -> Any:
     else:
         values = reals.uniform_(-1, 1) if supply is kinds.Uniform else reals.zero_()
     return values.to(empty.dtype)
+
+
+def get_tensor_supply(supply_type: TensorSupplyType = TensorSupplyType.Integer) -> Callable[[Parameter], Any]:
+    def supply(param: Parameter) -> Any:
+        shape, device = (
+            [evaluate(extent, {}) for extent in param.shape or []],
+            "cpu" if default_target() == "cpu" else "cuda",
+        )
+        return _fill(allocator(shape, None, param.dtype or "", device)(), supply_type)
+
+    return supply
 
 
 def torch_assert_close(
