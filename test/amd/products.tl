@@ -1,4 +1,5 @@
 # Each type has its target's matrix instruction, and gives the right result with either axis of its operands contiguous.
+# A block of 32 threads grows to a whole wave.
 # DEFINE: %{types} = float16 bfloat16 float32 float64 int8 float8_e4m3fn float8_e4m3fnuz
 # RUN: for t in gfx90a gfx942 gfx950 gfx1100 gfx1201; do for d in %{types}; do \
 # RUN:   %tlc %s -t $t -D dtype=$d --verify || exit 1; done; done > %t.verified
@@ -29,7 +30,7 @@ def products(A, B, dtype, orders=4, K=64):
     total = {"float64": "float64", "int8": "int32"}.get(str(dtype), "float32")
     C = T.empty((orders, 32, 64), total)
 
-    with T.Kernel(1, threads=64):
+    with T.Kernel(1, threads=32):
         for order, (turn_a, turn_b) in enumerate([(False, False), (False, True), (True, False), (True, True)][:orders]):
             a = T.alloc_shared((K, 32) if turn_a else (32, K), dtype)
             b = T.alloc_shared((64, K) if turn_b else (K, 64), dtype)

@@ -45,4 +45,13 @@ bool isCollective(const Stmt& stmt) {
 
 bool holdsCollective(const Block& block) { return contains(block, &isCollective); }
 
+bool mayChangeThreads(const Kernel& kernel) {
+  // Statements outside `parallel` run once in every thread, so only those that may run any number of times can stay.
+  auto namesThreads = [](const Stmt& stmt) {
+    return stmt.as<Call>() || stmt.as<Threads>() || stmt.as<Atomic>() ||
+           (stmt.as<Parallel>() && stmt.as<Parallel>()->pinned);
+  };
+  return kernel.threadsAreFree || (!uses(kernel.body, kernel.thread) && !contains(kernel.body, namesThreads));
+}
+
 }  // namespace tlc

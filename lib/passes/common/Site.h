@@ -29,4 +29,7 @@ void walkAt(const Block& block, Site site, FunctionRef<void(const Stmt&, const S
 bool isCollective(const Stmt& stmt);
 bool holdsCollective(const Block& block);
 
+/// Whether the kernel means the same with any number of threads.
+bool mayChangeThreads(const Kernel& kernel);
+
 }  // namespace tlc

@@ -3,8 +3,8 @@
 //
 //     for k: copy(A[:, k * 64], a); use(a)   =>   for k: copy(A[:, k * 256], a); for u in 0..4: use(a[:, u * 64 ...])
 //
-// If the grid leaves one block to a multiprocessor, nothing depends on the thread count and the steps only add to accumulators,
-// further warps take a share of those steps, and the sums meet after the loop in a fixed order.
+// If the grid leaves one block to a multiprocessor, nothing depends on the thread count and the steps only add to
+// accumulators, further warps take a share of those steps, and the sums meet after the loop in a fixed order.
 #include <algorithm>
 #include <bit>
 
@@ -172,13 +172,8 @@ class Merger {
     int64_t groups = std::bit_floor(static_cast<uint64_t>(
         std::clamp<int64_t>(ctx_.choice("split-k").value_or(unpacks && isSparseGrid() ? 2 : 1), 1, 4)));
     auto isLoop = [](const Stmt& stmt) { return stmt.as<For>() && stmt.as<For>()->stages > 0; };
-    auto namesThreads = [](const Stmt& stmt) {
-      return stmt.as<Call>() || stmt.as<Threads>() || stmt.as<Atomic>() || (stmt.as<Parallel>() && stmt.as<Parallel>()->pinned);
-    };
-    // Statements outside `parallel` run once in every thread, so only those that may run any number of times can stay.
-    bool indifferent = !uses(source_.body, source_.thread) && !contains(source_.body, namesThreads);
-    if (!(source_.threadsAreFree || indifferent) || source_.threads % 32 != 0 || source_.threads * groups > 512 || std::ranges::count_if(source_.body, isLoop) > 1 ||
-        !ctx_.target.has(Feature::NamedBarriers))
+    if (!mayChangeThreads(source_) || source_.threads % 32 != 0 || source_.threads * groups > 512 ||
+        std::ranges::count_if(source_.body, isLoop) > 1 || !ctx_.target.has(Feature::NamedBarriers))
       return 1;
     for (const Stmt& stmt : loop.body) {
       if (filledTile(ctx_, source_, stmt)) continue;

@@ -2,6 +2,7 @@
 // accumulator, or 64 of any other fragment.
 #include <algorithm>
 
+#include "common/Site.h"
 #include "tile/TilePasses.h"
 #include "tlc/ir/Traverse.h"
 
@@ -10,9 +11,12 @@ namespace tlc {
 Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel) {
   constexpr int64_t kShareOfLane = 16;
   Kernel result = kernel;
-  result.minResidentBlocks = static_cast<int>(std::clamp<int64_t>(ctx.choice("resident-blocks").value_or(kernel.minResidentBlocks), 0, 32));
-  if (!kernel.threadsAreFree) return result;
+  result.minResidentBlocks =
+      static_cast<int>(std::clamp<int64_t>(ctx.choice("resident-blocks").value_or(kernel.minResidentBlocks), 0, 32));
   bool multiplies = contains(kernel.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
+  // One warp of the source may be half of the hardware's, which has no matrix instruction for it.
+  if (multiplies && kernel.threads == 32 && mayChangeThreads(kernel)) result.threads = ctx.target.lanes;
+  if (!kernel.threadsAreFree) return result;
   int64_t largest = 0;
   for (const Tile& tile : kernel.tiles)
     if (tile.buffer->scope == Scope::Fragment) largest = std::max(largest, product(staticShape(tile.buffer)));
