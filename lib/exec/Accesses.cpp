@@ -76,6 +76,14 @@ Place elementAt(Cluster& cluster, const Reference& reference, int thread, int64_
   return baseOf(cluster, reference, thread) + (offset * bits >> 3);
 }
 
+/// A warp's lanes nearly always name the same register, so the first stands for all.
+void requireOwnRegister(Cluster& cluster, const Reference& reference, Lanes lanes, bool writes) {
+  const BufferPlace& buffer = bufferOf(cluster, reference);
+  if (!cluster.clocks || buffer.scope != Scope::Local) return;
+  Place place = elementAt(cluster, reference, lanes.first(), cluster.offsets[lanes.first()]);
+  requireNotLent(cluster, lanes.first(), place, bytesOf(buffer.type, 1), writes);
+}
+
 bool isObserved(const Cluster& cluster, const Space& space) { return space.shadow || cluster.launch.options.traffic; }
 
 void observe(Cluster& cluster, int thread, const Place& place, int64_t bytes, const uint8_t* stored, bool atomic) {
@@ -312,6 +320,7 @@ void loadLanes(Cluster& cluster, Lanes lanes, Register result) {
   BlockState& block = *cluster.block;
   const int64_t* offsets = cluster.offsets.data();
   findOffsets(cluster, reference, lanes, cluster.offsets.data());
+  requireOwnRegister(cluster, reference, lanes, false);
   if (auto plain = asPlain(cluster, reference, lanes)) {
     bool clean = true;
     withStorageType(buffer.type, [&]<class T>(T) {
@@ -347,6 +356,7 @@ void storeLanes(Cluster& cluster, Lanes lanes, Register value) {
   const Taint* taints = block.taints(value);
   findOffsets(cluster, reference, lanes, cluster.offsets.data());
   if (cluster.site->stmt->as<Store>()->async) return storeLater(cluster, lanes, value);
+  requireOwnRegister(cluster, reference, lanes, true);
   bool checksOutput = buffer.scope == Scope::Global && cluster.checks;
   if (auto plain = checksOutput ? std::nullopt : asPlain(cluster, reference, lanes)) {
     const Space space = cluster.spaceOf(baseOf(cluster, reference, 0));
@@ -390,6 +400,7 @@ void moveLanes(Cluster& cluster, Lanes lanes) {
     if (halfOf(bufferOf(cluster, reference), offset) != 0)
       report(cluster, thread, "misaligned", describeElement(cluster, place) + " is moved from the middle of a byte");
     requireAligned(cluster, thread, place, bytes);
+    if (thread == lanes.first()) requireNotLent(cluster, thread, place, bytes, &reference == &destination);
     return place;
   };
   ByteArray<32> moved;

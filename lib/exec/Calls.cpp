@@ -62,6 +62,11 @@ class Warp final : public Machine {
     Place start = place(operand, lane);
     requireInside(cluster_, first_ + lane, start, bytesOf(declared.type, declared.count));
     requireAligned(lane, start, bitsOf(declared.type) / 8);
+    // Products of one warpgroup run in order, and so may share an accumulator.
+    if (lane == lanes_.first() && call().instruction->issuer != Issuer::Warpgroup) {
+      requireNotLent(cluster_, first_ + lane, start, bytesOf(declared.type, declared.count),
+                     declared.effect != Operand::Effect::Reads);
+    }
     const Space& space = cluster_.spaceOf(start);
     return Bytes{space.data, space.tags} + start.address;
   }

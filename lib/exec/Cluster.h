@@ -39,8 +39,14 @@ struct Deferred {
   int rank = 0, thread = 0;
   /// What its thread knew on starting it.
   Viewpoint view;
-  /// The operation that started it, counted over the cluster.
+    /// The operation that started it, counted over the cluster.
   int64_t issue = 0;
+  /// The bytes of each thread's local buffers that it holds until it is done.
+  struct Loan {
+    int64_t start = 0, end = 0;
+    bool writes = false;
+  };
+  std::vector<Loan> loans;
 };
 
 struct AsyncQueue {
@@ -147,7 +153,9 @@ struct Cluster {
   Random random;
   std::map<Meeting::Key, Meeting> meetings;
   std::map<std::pair<int, int64_t>, MemoryBarrier> barriers;
-  int agents = 0;
+    int agents = 0;
+  /// Of all its While loops.
+  int64_t turns = 0;
   /// When it last read atomically, and what its atomics have released.
   Time observed = 0;
   Rendezvous atomics;
@@ -233,6 +241,8 @@ void commit(Cluster& cluster, int thread, Machine::Queue queue);
 void waitForGroups(Cluster& cluster, int thread, Machine::Queue queue, int64_t pending, bool readsOnly);
 void transfer(Cluster& cluster, int thread, MemoryBarrier& barrier, int64_t bytes, Machine::Work work);
 void arriveAfterCopies(Cluster& cluster, int thread, MemoryBarrier& barrier, bool counted);
+/// Reports a use of registers that a running product writes, or a change to those that it reads.
+void requireNotLent(Cluster& cluster, int thread, const Place& place, int64_t bytes, bool writes);
 void fenceProxy(Cluster& cluster, Lanes lanes);
 /// Keeps promises on one barrier that threads sleep at; false if there are none.
 bool keepPromises(Cluster& cluster);

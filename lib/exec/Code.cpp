@@ -375,7 +375,7 @@ class Compiler {
     repeat(
         loop.condition, [&] { block(loop.body); },
         [&] {
-          if (waits) emit({.opcode = Opcode::Yield, .site = site()});
+          emit({.opcode = Opcode::Repeat, .b = waits, .site = site()});
         });
   }
 

@@ -68,7 +68,7 @@ enum class Opcode : uint8_t {
   Decide,  // `a` is about to steer a branch.
   Branch,  // To `target`, unless a.
   Jump,
-  Yield,  // Lets others run, since this loop may be waiting for them.
+  Repeat,  // Ends a turn of a While. If b, it lets others run, since it may be waiting for them.
   Join,   // In lock step: waits for threads that were held up earlier. b says whether it is under a condition.
   Return,
   End,

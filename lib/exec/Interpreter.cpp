@@ -14,6 +14,8 @@ using State = Strand::State;
 
 /// What uninitialised memory holds: NaN in most float types, so that its use shows even with checks off.
 constexpr uint8_t kGarbage = 0xFF;
+/// Seeded inputs may keep a loop from ending, and a check must not hang.
+constexpr int64_t kMostTurns = 1 << 22;
 
 bool overlaps(const Strand& strand, const Site& site) {
   auto first = std::ranges::lower_bound(strand.threads, site.firstThread);
@@ -250,7 +252,14 @@ class Runner {
         case Opcode::Call:
           if (!call()) return;
           break;
-        case Opcode::Yield: strand_.state = State::Yielded; return;
+        case Opcode::Repeat:
+          if (cluster_.checks && ++cluster_.turns > kMostTurns) {
+            report(cluster_, lanes.first(), "endless-loop",
+                   fmt::format("on these inputs this loop has not ended after {} turns", kMostTurns));
+          }
+          if (!op.b) break;
+          strand_.state = State::Yielded;
+          return;
         case Opcode::Return: return end(ThreadState::Life::Returned);
         case Opcode::End: return end(ThreadState::Life::Finished);
       }
@@ -324,7 +333,7 @@ void start(Cluster& cluster, int64_t index) {
   if (cluster.checks) cluster.ordinal = static_cast<int>(launch.started.size()), launch.started.push_back({index});
   cluster.random = {Random{launch.options.run.seed}.next() + index};
   cluster.meetings.clear(), cluster.barriers.clear(), cluster.atomics = {};
-  cluster.agents = 0, cluster.observed = 0;
+  cluster.agents = 0, cluster.observed = 0, cluster.turns = 0;
   SharedClock blank = cluster.clocks ? std::make_shared<const Clock>() : nullptr;
   for (BlockState& block : cluster.blocks) {
     block.index = launch.blockOf(index, block.rank);

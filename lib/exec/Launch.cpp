@@ -11,6 +11,7 @@ namespace tlc::exec {
 namespace {
 
 constexpr int64_t kMostShadowBytes = int64_t{768} << 20;
+constexpr int64_t kCheckedTurns = 3, kMostResidentBlocks = 1 << 16;
 
 }  // namespace
 
@@ -24,7 +25,10 @@ Launch::Launch(const Program& program, const Kernel& kernel, const Arguments& ar
   grid = valuesOn(scalars, kernel.grid);
   grid.resize(3, 1), clusterShape.resize(3, 1);
   if (kernel.launchedBlocks) {
-    int64_t resident = std::min<int64_t>(grid[0], this->options.run.target.processors);
+    // Any number of resident blocks must give the same answer. A check takes one that gives each block a few turns:
+    // enough to carry rings from one to the next, and few enough to sample.
+    int64_t resident = this->options.checks ? std::min(ceilDiv(grid[0], kCheckedTurns), kMostResidentBlocks)
+                                            : std::min<int64_t>(grid[0], this->options.run.target.processors);
     if (resident > 0) grid[0] = std::max<int64_t>(resident / clusterShape[0], 1) * clusterShape[0];
     scalars[kernel.launchedBlocks] = makeInt(grid[0], DType::I32);
   }

@@ -27,8 +27,11 @@ class Sampler {
       if (cluster >= 0 && std::ranges::count(chosen_, cluster) == 0) chosen_.push_back(cluster);
     };
     add(0);
-    if (launch.kernel.launchedBlocks)
-      add((evaluateOn(launch.program, arguments, launch.kernel.grid[0]) - 1) / launch.clusterShape[0] % count);
+    if (launch.kernel.launchedBlocks) {
+      // Clusters take their work one or two pieces at a time.
+      int64_t last = (evaluateOn(launch.program, arguments, launch.kernel.grid[0]) - 1) / launch.clusterShape[0];
+      add(last % count), add(last / 2 % count);
+    }
     add(count - 1);
     least_ = chosen_.size();
     for (int corner = 1; corner < 7; ++corner)
