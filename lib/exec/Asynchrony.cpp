@@ -75,7 +75,8 @@ void enqueue(Cluster& cluster, int thread, Machine::Queue queue, Machine::Work w
     const Operand& operand = call->instruction->operands[i];
     if (operand.kind != Operand::Kind::Registers) continue;
     int64_t start = placeOf(cluster, cluster.site->references[i], thread).address % cluster.code.localBytes;
-    deferred.loans.push_back({start, start + bytesOf(operand.type, operand.count), operand.effect != Operand::Effect::Reads});
+    deferred.loans.push_back(
+        {start, start + bytesOf(operand.type, operand.count), operand.effect != Operand::Effect::Reads});
   }
   queueOf(cluster.block->threads[ownerOf(thread, queue)], queue).waiting.push_back(std::move(deferred));
 }
@@ -83,12 +84,14 @@ void enqueue(Cluster& cluster, int thread, Machine::Queue queue, Machine::Work w
 void requireNotLent(Cluster& cluster, int thread, const Place& place, int64_t bytes, bool writes) {
   if (!cluster.clocks || cluster.code.buffers[place.buffer].scope != Scope::Local) return;
   int64_t start = place.address - thread * cluster.code.localBytes;
-  for (const Deferred& product : queueOf(cluster.block->threads[ownerOf(thread, Queue::Products)], Queue::Products).waiting) {
+  for (const Deferred& product :
+       queueOf(cluster.block->threads[ownerOf(thread, Queue::Products)], Queue::Products).waiting) {
     for (const Deferred::Loan& loan : product.loans) {
       if (start >= loan.end || start + bytes <= loan.start || !(writes || loan.writes)) continue;
       report(cluster, thread, "race",
-             fmt::format("data race on the registers of '{}': they are {} here, before a product that uses them is waited for",
-                         cluster.code.buffers[place.buffer].buffer->name, writes ? "written" : "read"),
+             fmt::format(
+                 "data race on the registers of '{}': they are {} here, before a product that uses them is waited for",
+                 cluster.code.buffers[place.buffer].buffer->name, writes ? "written" : "read"),
              {{product.site->loc, "the product starts here"}});
     }
   }

@@ -39,7 +39,7 @@ struct Deferred {
   int rank = 0, thread = 0;
   /// What its thread knew on starting it.
   Viewpoint view;
-    /// The operation that started it, counted over the cluster.
+  /// The operation that started it, counted over the cluster.
   int64_t issue = 0;
   /// The bytes of each thread's local buffers that it holds until it is done.
   struct Loan {
@@ -153,13 +153,13 @@ struct Cluster {
   Random random;
   std::map<Meeting::Key, Meeting> meetings;
   std::map<std::pair<int, int64_t>, MemoryBarrier> barriers;
-    int agents = 0;
+  int agents = 0;
   /// Of all its While loops.
   int64_t turns = 0;
   /// When it last read atomically, and what its atomics have released.
   Time observed = 0;
   Rendezvous atomics;
-    /// An uninitialised output. It is reported when the cluster ends, unless a race turns up that explains it.
+  /// An uninitialised output. It is reported when the cluster ends, unless a race turns up that explains it.
   std::optional<Diagnostic> suspicion;
   /// The last clock that was made by joining two others.
   std::array<SharedClock, 3> lastJoin;

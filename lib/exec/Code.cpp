@@ -374,9 +374,7 @@ class Compiler {
     code_.blocksWait = code_.blocksWait || waits;
     repeat(
         loop.condition, [&] { block(loop.body); },
-        [&] {
-          emit({.opcode = Opcode::Repeat, .b = waits, .site = site()});
-        });
+        [&] { emit({.opcode = Opcode::Repeat, .b = waits, .site = site()}); });
   }
 
   void add(const Jump& jump) {

@@ -69,7 +69,7 @@ enum class Opcode : uint8_t {
   Branch,  // To `target`, unless a.
   Jump,
   Repeat,  // Ends a turn of a While. If b, it lets others run, since it may be waiting for them.
-  Join,   // In lock step: waits for threads that were held up earlier. b says whether it is under a condition.
+  Join,    // In lock step: waits for threads that were held up earlier. b says whether it is under a condition.
   Return,
   End,
   Sync,
