@@ -50,4 +50,19 @@ const Instruction& maskAndSet() {
   });
 }
 
+const Instruction& pickBytes() {
+  return intern("prmt", []() -> Instruction {
+    return {.operands = {value("word", DType::U32), value("selector", DType::U32)},
+            .result = DType::U32,
+            .ptx = "prmt.b32 ${result}, ${word}, 0, ${selector};",
+            .execute = eachLane([](Machine& m, int lane) {
+              Datum word = m.value(0, lane), result{0, word.taint};
+              int64_t selector = m.control(1, lane);
+              for (int byte = 0; byte < 4; ++byte)
+                result.bits |= (word.bits >> (selector >> 4 * byte & 7) * 8 & 0xFF) << 8 * byte;
+              m.give(lane, result);
+            })};
+  });
+}
+
 }  // namespace tlc::isa

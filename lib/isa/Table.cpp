@@ -46,7 +46,7 @@ void internEveryRow() {
                    clusterRank,    clusterSync,
                    dependencyWait, dependencyRelease})
     row();
-  barrierAny(), maskAndSet();
+  barrierAny(), maskAndSet(), pickBytes();
   for (bool flag : {false, true}) {
     for (auto row : {asyncArrive, bulkWait, proxyFence, setMaxRegisters}) row(flag);
     for (int matrices : {1, 2, 4}) loadMatrix(matrices, flag), storeMatrix(matrices, flag);

@@ -59,6 +59,10 @@ const std::vector<Pass>& gpuPasses() {
        kThread,
        kThread},
       {{"batch-loads", "issue narrow loads ahead of the first store"}, batchLoads, kThread, kThread},
+      {{"widen-byte-reads", "read interleaved bytes of shared memory in whole chunks"},
+       widenByteReads,
+       kThread,
+       kThread},
       {{"vectorize-accesses", "merge adjacent accesses"}, vectorizeAccesses, kThread, kThread},
       {{"pack-shared-memory", "let tiles with disjoint lives share bytes"}, packSharedMemory, kThread, kThread},
       // After packing: reused bytes create new hazards.

@@ -172,6 +172,7 @@ Y[tx] = r[0]"""
             # Clearing a bit of each exponent keeps NaNs, whose bits are unspecified, out.
             body = f"r: uint32 = call {op}.{kind}x2(s8[tx] & 3221209087, u8[tx] & 3221209087)\nY[tx] = r"
             yield Case(f"{op}.{kind}x2", body, 1024, recorded=False)
+    yield Case("prmt", "r: uint32 = call prmt(s8[tx], u8[tx] & 13107)\nY[tx] = r", 128, recorded=False)
     yield Case("lop3", "r: uint32 = call lop3.and_or(s8[tx], u8[tx], s4[tx])\nY[tx] = r", 128, recorded=False)
 
 

@@ -40,6 +40,29 @@ def nibbles(Packed: T.Tensor((64, 32), T.uint8), Zero: T.Tensor((64,), T.uint8),
     return W
 
 
+# REDEFINE: %{entry} = interleaved
+# RUN: %{check}
+# interleaved: move destination=&packed_words[{{.*}} bytes=16
+# interleaved: call prmt(packed_words[
+@tilelang.jit
+def interleaved(Packed: T.Tensor((64, 32), T.uint8)):
+    Y = T.empty((64, 64), T.float32)
+    with T.Kernel(1, threads=128):
+        packed = T.alloc_shared((64, 32), T.uint8)
+        identity = T.alloc_shared((64, 64), T.float16)
+        w = T.alloc_fragment((64, 64), T.float16)
+        acc = T.alloc_fragment((64, 64), T.float32)
+        for n, k in T.Parallel(64, 32):
+            packed[n, k] = Packed[n, k] * 37
+        for n, k in T.Parallel(64, 64):
+            identity[n, k] = T.if_then_else(n == k, 1, 0)
+        for n, k in T.Parallel(64, 64):
+            w[n, k] = T.cast(((T.cast(packed[n, k // 2], T.int32) >> (k % 2 * 4)) & 15) + 1, T.float16)
+        T.gemm(w, identity, acc, clear_accum=True, policy=T.GemmWarpPolicy.FullRow)
+        T.copy(acc, Y)
+    return Y
+
+
 # REDEFINE: %{entry} = fields
 # RUN: %{check}
 # fields-DAG: call sub.f16x2

@@ -11,5 +11,7 @@ const Instruction& pairArithmetic(Op op, DType type);
 /// (U32 value, U32 mask, U32 bits) gives `value & mask | bits`. The assembler makes two instructions of that expression
 /// where both are constants.
 const Instruction& maskAndSet();
+/// (U32 word, U32 selector) gives the bytes of `word` that the four low nibbles of `selector`, each at most 3, name.
+const Instruction& pickBytes();
 
 }  // namespace tlc::isa

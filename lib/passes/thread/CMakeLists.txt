@@ -19,6 +19,7 @@ tlc_library(ThreadPasses
     Uniformity.cpp
     UseBufferLoads.cpp
     VectorizeAccesses.cpp
+    WidenByteReads.cpp
     VoteThroughMemory.cpp
   PUBLIC Analysis Target
   PRIVATE Isa)

@@ -140,7 +140,7 @@ class PairWriter {
 
   /// Puts a field in each half of a word, and says at which bit of its half the second one starts. Neighbours in one
   /// integer need not move: both halves get a copy of it, and a mask does the rest.
-  std::pair<Expr, int> gather(const Pair& fields) const {
+  std::pair<Expr, int> gather(const Pair& fields) {
     DigitOf low = asDigit(fields[0]), high = asDigit(fields[1]);
     int64_t ratio = high.divisor / low.divisor, count = facts_->range(fields[1]).max + 1;
     bool neighbours = low.base == high.base && isPowerOfTwo(low.divisor) && isPowerOfTwo(high.divisor) &&
@@ -148,9 +148,22 @@ class PairWriter {
                       (high.modulus == count || (high.modulus == 0 && facts_->range(low.base).min >= 0)) &&
                       ratio * count <= 1 << mantissaBits(type_);
     if (!neighbours) return {join(fields[0], fields[1]), 0};
-    Expr both = cast(DType::U32, facts_->simplify(low.base / low.divisor % (ratio * count)));
-    return {apply(Op::BitAnd, {both * 0x10001, word((low.modulus - 1) | (count - 1) * ratio << 16)}),
+    Expr copies = low.divisor == 1 && ratio * count <= 256 ? copiesOfByte(low.base) : Expr();
+    if (!copies) copies = cast(DType::U32, facts_->simplify(low.base / low.divisor % (ratio * count))) * 0x10001;
+    return {apply(Op::BitAnd, {copies, word((low.modulus - 1) | (count - 1) * ratio << 16)}),
             std::countr_zero(static_cast<uint64_t>(ratio))};
+  }
+
+  /// Of a byte that is shifted out of a word: that byte four times. Null for anything else.
+  Expr copiesOfByte(const Expr& value) {
+    if (!value.is(Op::Cast) || !value.arg(0).is(Op::Cast) || bitsOf(value.arg(0).type()) != 8) return {};
+    const Expr& shifted = value.arg(0).arg(0);
+    if (!shifted.is(Op::Shr) || shifted.type() != DType::U32 || facts_->divisor(shifted.arg(1)) % 8 != 0 ||
+        facts_->range(shifted.arg(1)).max > 24)
+      return {};
+    Expr copies = makeVar("copies", DType::U32);
+    block_.emplace_back(Call{&isa::pickBytes(), {shifted.arg(0), shifted.arg(1) / 8 * 0x1111}, copies}, loc_);
+    return copies;
   }
 
   const Lanes& lanes_;

@@ -31,6 +31,8 @@ struct Node {
   std::vector<std::pair<Wait, size_t>> waits;
   std::vector<std::vector<Node>> blocks;
   bool diverges = false, runsAtLeastOnce = false;
+  /// It is a Step with a barrier of its own ahead of its accesses.
+  bool opensWithSync = false;
   bool syncBefore = false;
 };
 
@@ -90,7 +92,11 @@ class Placer {
     if (!node.stmt.as<Step>()) return;
     forEachBlock(stmt, [&](const Block& block) {
       Hazards::Position inner = hazards_.inside(position, stmt, block);
-      for (const Stmt& part : block) gather(node, part, inner), hazards_.pass(inner, part);
+      for (const Stmt& part : block) {
+        if (part.as<Sync>() && node.own.empty() && stmt.identity() == node.stmt.identity()) node.opensWithSync = true;
+        gather(node, part, inner);
+        hazards_.pass(inner, part);
+      }
     });
   }
 
@@ -193,7 +199,7 @@ class Placer {
     State produced;
     for (size_t i = 0; i < nodes.size(); ++i) {
       Node& node = nodes[i];
-      if (node.syncBefore) synchronise(state, node.threads);
+      if (node.syncBefore || node.opensWithSync) synchronise(state, node.threads);
       if (isPartial(node) ? needsBarrierAhead(nodes, i, state) : conflict(state.pending, node.own))
         requireBarrier(node, state);
       record(node, state);

@@ -33,13 +33,34 @@ class FencePlacer {
 
   Block run() {
     if (!contains(kernel_.body, &usesProxy)) return kernel_.body;
-    walk(kernel_.body, [&](const Stmt& stmt) {
-      if (queueJoinedBy(stmt) == Queue::Copies) copied_.push_back(stmt.as<Call>()->args[0].buffer());
+    findCopies(kernel_.body);
+    // Groups that the source orders itself may run side by side, wherever they stand.
+    Proxied anywhere;
+    if (sourceHasBarriers(kernel_))
+      for (const Stmt& stmt : kernel_.body) addProxied(anywhere, stmt);
+    signalsCopies_ = contains(kernel_.body, [](const Stmt& s) {
+      return calls(s, isa::asyncArrive(true)) || calls(s, isa::asyncArrive(false));
     });
-    return place(kernel_.body, {});
+    return place(kernel_.body, anywhere);
   }
 
  private:
+  /// A ring has its own fences.
+  void findCopies(const Block& block) {
+    for (const Stmt& stmt : block) {
+      if (queueJoinedBy(stmt) == Queue::Copies) copied_.push_back(stmt.as<Call>()->args[0].buffer());
+      if (!stmt.as<Step>() || !stmt.as<Step>()->selfOrdered)
+        forEachBlock(stmt, [&](const Block& inner) { findCopies(inner); });
+    }
+  }
+
+  /// Asynchronous copies land at their own wait, or, if they arrive on an mbarrier, at that one's.
+  bool landsCopies(const Stmt& stmt) const {
+    if (copied_.empty() || !stmt.as<Call>()) return false;
+    std::optional<Wait> wait = asWait(stmt);
+    return wait ? wait->queue == Queue::Copies : signalsCopies_ && calls(stmt, isa::waitParity());
+  }
+
   void addProxied(Proxied& proxied, const Stmt& outer) const {
     walk({outer}, [&](const Stmt& stmt) {
       if (!usesProxy(stmt)) return;
@@ -63,8 +84,7 @@ class FencePlacer {
     };
     if (later.empty()) return fence;
     walk({outer}, [&](const Stmt& stmt) {
-      if (std::optional<Wait> wait = asWait(stmt); wait && wait->queue == Queue::Copies)
-        std::ranges::for_each(copied_, wrote);
+      if (landsCopies(stmt)) std::ranges::for_each(copied_, wrote);
       if (usesProxy(stmt) || queueJoinedBy(stmt)) return;
       for (const Access& access : memoryAccesses(stmt, kernel_))
         if (access.writes) wrote(access.buffer);
@@ -97,9 +117,6 @@ class FencePlacer {
       }
       Proxied later = after[i];
       if (!isUnit && (stmt.as<For>() || stmt.as<While>())) addProxied(later, stmt);
-      // Ranges of threads may run side by side, whatever their order.
-      bool isGroup = stmt.as<Threads>() && stmt.as<Threads>()->role == Role::None;
-      for (size_t j = i; isGroup && j-- > 0 && block[j].as<Threads>();) addProxied(later, block[j]);
       result.push_back(isUnit ? stmt : mapBlocks(stmt, [&](const Block& inner) { return place(inner, later); }));
       if (Fence fence = isUnit ? owedBy(stmt, later) : Fence::None; fence != Fence::None) {
         owed = std::max(owed, fence);
@@ -114,6 +131,7 @@ class FencePlacer {
   const Kernel& kernel_;
   /// What asynchronous copies write, which lands at a wait.
   std::vector<Buffer> copied_;
+  bool signalsCopies_ = false;
 };
 
 }  // namespace

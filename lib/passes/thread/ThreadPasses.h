@@ -9,6 +9,8 @@ namespace tlc {
 Kernel shareReciprocals(const PassContext& context, const Kernel& kernel);
 /// Issues a group of narrow global loads before the first store.
 Kernel batchLoads(const PassContext& context, const Kernel& kernel);
+/// Reads whole chunks of shared memory where neighbouring threads take its bytes in turns.
+Kernel widenByteReads(const PassContext& context, const Kernel& kernel);
 /// Merges the adjacent accesses of register loops into vectors, asynchronous copies and packed operations.
 Kernel vectorizeAccesses(const PassContext& context, const Kernel& kernel);
 /// Gives each shared tile its offset, so that tiles that are never live together share bytes.
