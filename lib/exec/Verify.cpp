@@ -10,6 +10,7 @@
 #include "Random.h"
 #include "Scalars.h"
 #include "tlc/isa/Portable.h"
+#include "tlc/ir/Text.h"
 
 namespace tlc {
 namespace {
@@ -292,6 +293,8 @@ class Verifier {
 
 std::string verify(const Program& source, const Program* lowered, const Arguments& arguments,
                    const VerifyOptions& options, Diagnostics& diagnostics) {
+  verifyProgram(source);
+  if (lowered) verifyProgram(*lowered);
   Verifier verifier(source, lowered, lowered && lowered->level == Level::Tile, arguments, options);
   verifier.run();
   return verifier.summarise(diagnostics);
@@ -308,6 +311,7 @@ std::string verifyEach(const Program& source, const std::vector<Stage>& stages, 
     bool isLast = stage + 1 == stages.end();
     bool lockStep = stage->program.level == Level::Tile || (stage < barriers && !isLast);
     try {
+      verifyProgram(stage->program);
       Verifier verifier(source, &stage->program, lockStep, arguments, isLast ? options : quick);
       verifier.run();
       if (isLast) summary = verifier.summarise(diagnostics);

@@ -278,7 +278,8 @@ class RoleBuilder {
         size_t axis =
             std::ranges::find_if(region->extent, [](int64_t extent) { return extent > 1; }) - region->extent.begin();
         region->extent[axis] /= 2;
-        region->origin[axis] = asIndex(region->origin[axis]) + rank_ * region->extent[axis];
+        // Not rank_, which the producer binds only if an address of the source needs it.
+        region->origin[axis] = asIndex(region->origin[axis]) + source_.blocks[0] % 2 * region->extent[axis];
       }
     }
     return {std::move(copy), fill.loc()};
