@@ -9,8 +9,8 @@
 #include "Launch.h"
 #include "Random.h"
 #include "Scalars.h"
-#include "tlc/isa/Portable.h"
 #include "tlc/ir/Text.h"
+#include "tlc/isa/Portable.h"
 
 namespace tlc {
 namespace {
