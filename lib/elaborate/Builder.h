@@ -14,6 +14,7 @@ using Exprs = std::vector<Expr>;
 inline constexpr int64_t kMaxStatements = 200'000;
 /// An expression larger than this is bound to a variable; outside a kernel, where none can be, it may be 16 times so.
 inline constexpr int kMaxExpressionNodes = 256;
+inline constexpr int64_t kMaxUnrolledCopies = 4096;
 inline constexpr int64_t kMaxTileElements = int64_t{1} << 24;
 
 /// A run-time scalar, or the lanes of a short vector.
@@ -117,6 +118,8 @@ struct Launch {
   std::map<std::string, Value> state;
   /// The enclosing loops, innermost last: whether each is parallel.
   std::vector<bool> loops;
+  /// How many copies of a statement the enclosing unrolled loops will make.
+  int64_t copies = 1;
   /// The conditions of the enclosing `T.If`, and the nodes of the enclosing `T.attr`.
   Exprs conditions;
   Values attributes;

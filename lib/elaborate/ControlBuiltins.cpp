@@ -367,9 +367,14 @@ Value serialLoop(Interpreter& in, const Value& start, const Value& stop, const V
       if (asInt(span) && asInt(by)) count = makeInt(IntRange(0, *asInt(span), *asInt(by)).size());
     }
     Expr var = builder.index(name, count);
+    // Unrolling changes no result, so past a limit it is dropped.
+    int64_t& copies = builder.launch->copies;
+    bool unrolls =
+        kind != LoopKind::Serial && asInt(count).value_or(kMaxUnrolledCopies + 1) <= kMaxUnrolledCopies / copies;
+    Restore inner(copies, unrolls ? copies * std::max<int64_t>(*asInt(count), 1) : copies);
     Block block = loopBody(builder, false, {var}, [&] { body(fromExpr(in, first + var * by)); });
     builder.emit(
-        For{var, count, std::move(block), asInt(count) ? kind : LoopKind::Serial, builder.inParallel() ? 0 : stages});
+        For{var, count, std::move(block), unrolls ? kind : LoopKind::Serial, builder.inParallel() ? 0 : stages});
   });
 }
 

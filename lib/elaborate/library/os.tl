@@ -19,4 +19,14 @@ class _Environment:
 
 environ = _Environment()
 
+class _Paths:
+    # Arithmetic on names alone, for the include flags that kernel libraries build.
+    def abspath(self, path): return path
+    def basename(self, path): return path[path.rfind("/") + 1:]
+    def dirname(self, path): return path[:max(path.rfind("/"), 0)]
+    def join(self, *parts): return "/".join([part for part in parts if part])
+    def __getattr__(self, name): return __getattr__("path." + name)
+
+path = _Paths()
+
 def __getattr__(name): return _unavailable("os." + name, "compile-time code cannot reach files or processes")

@@ -1,7 +1,7 @@
 # The names of `tilelang` and `tvm`, whichever of their submodules they are imported from.
 import tilelang.language as T
 from tilelang.language import DataType, Fragment, GemmWarpPolicy, Layout, PartialFragment, ceildiv, dtype
-from tilelang.language import determine_fp8_type, determine_torch_fp8_type, PersistentTileScheduler
+from tilelang.language import determine_fp8_type, determine_torch_fp8_type, PersistentTileScheduler, PrimExpr
 from types import SimpleNamespace
 
 __version__ = "0.1.13"
