@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
-"""Times the cpu target: matmul against OpenBLAS, softmax and RMS norm against PyTorch. $TLC names the compiler.
+"""Times the cpu target: matmul against NumPy's OpenBLAS, softmax and RMS norm against PyTorch. $TLC names tlc.
 
 Each result is checked first. The two sides then take turns and the best time of each is kept, so that other load on the
 machine weighs as little as it can. A ratio above 1 means that tlc is faster.
 """
 
 import argparse
-import ctypes
 import functools
 import os
 import pathlib
@@ -17,19 +16,25 @@ from typing import Any
 
 HERE = pathlib.Path(__file__).resolve().parent
 KERNELS = HERE / "cpu_kernels.tl"
-ROW_MAJOR, NO_TRANSPOSE = 101, 111
 
 
-def compare(label: str, ours: Callable[[], Any], theirs: Callable[[], Any], seconds: float, flops: int = 0) -> None:
+def compare(
+    clock: Callable[[], float],
+    label: str,
+    ours: Callable[[], Any],
+    theirs: Callable[[], Any],
+    seconds: float,
+    flops: int = 0,
+) -> None:
     best, end = [float("inf")] * 2, time.perf_counter() + seconds
     while time.perf_counter() < end:
         for side, function in enumerate((ours, theirs)):
             # A pool's threads spin for a while after their work, and would take the other side's cores.
             time.sleep(0.03)
             for _ in range(1 if flops else 5):
-                start = time.perf_counter()
+                start = clock()
                 function()
-                best[side] = min(best[side], time.perf_counter() - start)
+                best[side] = min(best[side], clock() - start)
     cells = [f"{flops / each / 1e9:8.1f} GFLOP/s" if flops else f"{each * 1e3:8.3f} ms     " for each in best]
     print(f"{label:32}{cells[0]}{cells[1]}{best[1] / best[0]:8.2f}", flush=True)
 
@@ -38,34 +43,30 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=3, help="for each row")
-    parser.add_argument("--openblas", default="libopenblas.so.0")
+    parser.add_argument("--processor-time", action="store_true", help="count no time that other processes take")
     args = parser.parse_args()
 
     os.environ.update(dict.fromkeys(["TLC_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], str(args.threads)))
-    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "16"
+    os.environ.update(OPENBLAS_THREAD_TIMEOUT="16", OPENBLAS_VERBOSE="2")  # The second names its kernels.
     # OpenBLAS takes a processor newer than itself for one with AVX2 alone.
     if "avx512bw" in pathlib.Path("/proc/cpuinfo").read_text():
         os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX")
     sys.path.insert(0, str(HERE.parent / "python"))
+    import numpy
     import tlc
     import torch
 
-    blas = ctypes.CDLL(args.openblas)
-    blas.openblas_get_corename.restype = blas.openblas_get_config.restype = ctypes.c_char_p
-    print(f"{args.threads} thread(s); PyTorch {torch.__version__}; {blas.openblas_get_config().decode()}")
-    print(f"OpenBLAS runs its kernels for {blas.openblas_get_corename().decode()}")
+    blas = numpy.show_config(mode="dicts")["Build Dependencies"]["blas"]
+    print(f"{args.threads} thread(s); PyTorch {torch.__version__}; NumPy's {blas['name']} {blas['version']}")
+    clock = time.process_time if args.processor_time else time.perf_counter
     print(f"{'':32}{'tlc':>8}{'other':>16}{'ratio':>16}")
     for n in (1024, 2048):
         a, b, ours, theirs = (torch.randn(n, n) for _ in range(4))
         matmul = functools.partial(tlc.compile(KERNELS, "matmul", M=n, N=n, K=n, target="cpu"), a, b, C=ours)
-        pa, pb, pc = (ctypes.c_void_p(tensor.data_ptr()) for tensor in (a, b, theirs))
-        one, zero = ctypes.c_float(1), ctypes.c_float(0)
-        sgemm = functools.partial(
-            blas.cblas_sgemm, ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, n, n, n, one, pa, n, pb, n, zero, pc, n
-        )
+        sgemm = functools.partial(numpy.matmul, a.numpy(), b.numpy(), out=theirs.numpy())
         matmul(), sgemm()
         torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=1e-4)
-        compare(f"matmul float32 {n}^3", matmul, sgemm, args.seconds, 2 * n**3)
+        compare(clock, f"matmul float32 {n}^3", matmul, sgemm, args.seconds, 2 * n**3)
     for dtype in (torch.float32, torch.bfloat16):
         for m, n in ((1024, 1024), (1024, 4096)):
             x, gain = torch.randn(m, n).to(dtype), torch.randn(n).to(dtype)
@@ -75,7 +76,9 @@ def main() -> int:
             ):
                 kernel = functools.partial(tlc.compile(KERNELS, name, M=m, N=n, dtype=dtype, target="cpu"), *inputs)
                 torch.testing.assert_close(kernel(), reference())
-                compare(f"{name} {str(dtype).removeprefix('torch.')} {m}x{n}", kernel, reference, args.seconds / 3)
+                compare(
+                    clock, f"{name} {str(dtype).removeprefix('torch.')} {m}x{n}", kernel, reference, args.seconds / 3
+                )
     return 0
 
 

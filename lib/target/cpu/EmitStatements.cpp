@@ -55,10 +55,16 @@ int widestData(const Block& body) {
   return bits;
 }
 
+bool hasMath(const Block& body) {
+  bool found = false;
+  walkExprs(body, [&](const Expr& expr) { found = found || expr.op() > Op::Div; });
+  return found;
+}
+
 bool isShort(const Block& body) {
   int64_t nodes = 0;
-  walkExprs(body, [&](const Expr& expr) { nodes += expr.op() > Op::Div ? kMostUnrolledNodes : 1; });
-  return nodes <= kMostUnrolledNodes && !contains(body, [](const Stmt& stmt) { return stmt.as<For>(); });
+  walkExprs(body, [&](const Expr&) { ++nodes; });
+ return nodes <= kMostUnrolledNodes && !hasMath(body) && !contains(body, [](const Stmt& stmt) { return stmt.as<For>(); });
 }
 
 /// Rows of an odd number of cache lines fall in different sets of the cache, so that a column of them can stay there.
@@ -159,6 +165,9 @@ void Emitter::emitWhile(const While& loop) {
 void Emitter::emitVectorLoop(const Stmt& stmt, const Expr& var, Value* extent) {
   const Block& body = stmt.as<Parallel>()->body;
   int width = unit_.bytes * 8 / widestData(body);
+  auto* known = llvm::dyn_cast<llvm::ConstantInt>(extent);
+  // A polynomial is one long chain of operations, and two side by side keep the processor busier.
+  if (known && known->getSExtValue() >= 2 * width && hasMath(body)) width *= 2;
   auto run = [&](Value* first, int count, Value* active) {
     first = b_.CreateTrunc(first, numbers_.typeOf(var.type()));
     lanes_ = {count > 1 ? var : Expr(), first, count};
@@ -168,7 +177,6 @@ void Emitter::emitVectorLoop(const Stmt& stmt, const Expr& var, Value* extent) {
     lanes_ = {};
   };
   Value* whole = b_.CreateSDiv(extent, b_.getInt64(width));
-  auto* known = llvm::dyn_cast<llvm::ConstantInt>(extent);
   if (known && known->getSExtValue() <= kMostUnrolledVectors * width && isShort(body)) {
     for (int64_t first = 0; first + width <= known->getSExtValue(); first += width)
       run(b_.getInt64(first), width, nullptr);

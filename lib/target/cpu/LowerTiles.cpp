@@ -205,12 +205,16 @@ class TileLowering {
       width = std::bit_floor<uint64_t>(std::clamp<int64_t>(length, 1, unit_.bytes));
     Parallel rows = loopOver(reduce.source, reduce.axis);
     Buffer partial = makeBuffer("partial", type, Scope::Local, {width});
-    auto forLanes = [&](int64_t lanes, FunctionRef<Stmt(const Expr&)> body) {
+    auto forLanes = [&](int64_t lanes, FunctionRef<Block(const Expr&)> body) {
       Expr lane = makeIndex("lane");
-      return width == 1 ? body(count(0)) : at(Parallel{{lane}, {count(lanes)}, {body(lane)}});
+      return width == 1 ? body(count(0)) : Block{at(Parallel{{lane}, {count(lanes)}, body(lane)})};
     };
     auto combine = [&](const Expr& lane, const Expr& value) {
-      return store(addressOf(partial, {lane}), apply(reduce.op, {load(partial, {lane}), value}));
+      Expr old = makeVar("old", type), next = makeVar("next", type), both = apply(reduce.op, {old, next});
+      // A partial result is never NaN, so one comparison skips a NaN, and that is one instruction.
+      if (reduce.op == Op::Max || reduce.op == Op::Min)
+        both = select(reduce.op == Op::Max ? less(old, next) : less(next, old), next, old);
+      return Block{at(Let{old, load(partial, {lane})}), at(Let{next, value}), store(addressOf(partial, {lane}), both)};
     };
     auto takeIn = [&](const Expr& first, int64_t lanes) {
       return forLanes(lanes, [&](const Expr& lane) {
@@ -219,15 +223,13 @@ class TileLowering {
       });
     };
     Expr step = makeIndex("step");
-    rows.body = {
-        at(Alloc{partial}),
-        forLanes(width,
-                 [&](const Expr& lane) { return store(addressOf(partial, {lane}), identityOf(reduce.op, type)); }),
-        at(For{step, count(length / width), {takeIn(step * width, width)}})};
-    if (length % width != 0) rows.body.push_back(takeIn(count(length / width * width), length % width));
+    auto start = [&](const Expr& lane) { return Block{store(addressOf(partial, {lane}), identityOf(reduce.op, type))}; };
+    rows.body = {at(Alloc{partial})};
+    append(rows.body, forLanes(width, start));
+    rows.body.push_back(at(For{step, count(length / width), takeIn(step * width, width)}));
+    if (length % width != 0) append(rows.body, takeIn(count(length / width * width), length % width));
     for (int64_t half = width / 2; half >= 1; half /= 2)
-      rows.body.push_back(
-          forLanes(half, [&](const Expr& lane) { return combine(lane, load(partial, {lane + half})); }));
+      append(rows.body, forLanes(half, [&](const Expr& lane) { return combine(lane, load(partial, {lane + half})); }));
     Expr place = placeIn(reduce.destination, rows.vars), result = load(partial, {count(0)});
     rows.body.push_back(store(place, reduce.clear ? result : apply(reduce.op, {load(place), result})));
     return at(rows);

@@ -58,8 +58,10 @@ class Math {
     Value* vanishes = below(x, -150 / bitsPerUnit);
     x = b_.CreateSelect(vanishes, realLike(x, 0), atMost(x, 129 / bitsPerUnit));
     auto [fraction, exponent] = split(x, bitsPerUnit);
-    Value* half = b_.CreateAShr(exponent, 1);
-    Value* result = mul(mul(add(fraction, 1), twoToThe(half)), twoToThe(b_.CreateSub(exponent, half)));
+    // The scale may be no normal float, so it comes as two factors, whose biased exponents add up to this.
+    Value* both = b_.CreateShl(b_.CreateAdd(exponent, integerLike(exponent, 2 * 127)), 23);
+    Value* half = b_.CreateAnd(b_.CreateLShr(both, 1), 0x7F800000);
+    Value* result = mul(fma(fraction, floatOfBits(half), floatOfBits(half)), floatOfBits(b_.CreateSub(both, half)));
     return b_.CreateSelect(vanishes, realLike(x, 0), result);
   }
 
