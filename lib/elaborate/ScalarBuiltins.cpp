@@ -73,7 +73,8 @@ Value extremeValue(In in, Args a) {
   if (a.name != "infinity")
     return fromExpr(in, makeConst(type, a.name == "max_value" ? maxValue(type) : minValue(type)));
   if (!isFloat(type)) in.raise("TypeError", fmt::format("{} has no infinity; use T.max_value", nameOf(type)));
-  return fromExpr(in, makeNumber(HUGE_VAL, type));
+  // A cast to an 8-bit float saturates, even where the type has an infinity.
+  return fromExpr(in, makeConst(type, maxValue(type) + (hasInfinity(type) ? 1 : 0)));
 }
 
 Value convert(In in, Args a) {

@@ -9,6 +9,7 @@ import argparse
 import functools
 import os
 import pathlib
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -56,8 +57,10 @@ def main() -> int:
     import tlc
     import torch
 
-    blas = numpy.show_config(mode="dicts")["Build Dependencies"]["blas"]
-    print(f"{args.threads} thread(s); PyTorch {torch.__version__}; NumPy's {blas['name']} {blas['version']}")
+    blas = re.search(r"lib\w*openblas\S*", pathlib.Path("/proc/self/maps").read_text())
+    if not blas:
+        sys.exit("this NumPy does not use OpenBLAS")
+    print(f"{args.threads} thread(s); PyTorch {torch.__version__}; {blas[0]}")
     clock = time.process_time if args.processor_time else time.perf_counter
     print(f"{'':32}{'tlc':>8}{'other':>16}{'ratio':>16}")
     for n in (1024, 2048):

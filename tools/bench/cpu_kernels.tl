@@ -5,7 +5,7 @@ import tilelang.language as T
 
 
 @tilelang.jit
-def matmul(A, B, block_M=128, block_N=128, block_K=32):
+def matmul(A, B, block_M=256, block_N=256, block_K=64):
     M, N, K = T.const("M, N, K")
     A: T.Tensor((M, K), T.float32)
     B: T.Tensor((K, N), T.float32)

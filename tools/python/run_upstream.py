@@ -184,18 +184,18 @@ class Job:
         os._exit(0)
 
 
-def run_all(jobs: list[Job], args: argparse.Namespace) -> list[Job]:
+def run_all(jobs: list[Job], workers: int, seconds: int, deadline: float) -> list[Job]:
     """Gives the jobs that the deadline cut short."""
-    waiting, deadline = collections.deque(jobs), time.monotonic() + args.deadline
+    waiting = collections.deque(jobs)
     running: dict[int, Job] = {}
     while (waiting or running) and time.monotonic() < deadline:
-        if not waiting and len(running) < args.j:
+        if not waiting and len(running) < workers:
             shares = [(job.tests_left() / list(running.values()).count(job), job) for job in running.values()]
             share, longest = max(shares, key=lambda pair: pair[0])
             waiting.extend([longest] if share > TESTS_WORTH_A_PROCESS else [])
-        if waiting and len(running) < args.j:
+        if waiting and len(running) < workers:
             job = waiting.popleft()
-            running[os.fork() or job.run(args.timeout)] = job
+            running[os.fork() or job.run(seconds)] = job
             continue
         pid, _ = os.waitpid(-1, os.WNOHANG)
         if pid == 0:
@@ -291,7 +291,12 @@ def main() -> int:
         jobs = [
             Job(path, pathlib.Path(scratch, f"{n}.log")) for n, path in enumerate(paths) if re.search(args.k, str(path))
         ]
-        text = report(jobs, run_all(jobs, args), args.checkout)
+        deadline = time.monotonic() + args.deadline
+        unfinished = run_all(jobs, args.j, args.timeout, deadline)
+        # Examples that ran out of memory beside others get the GPU to themselves.
+        crowded = [job for job in jobs if job.records().get("(script)", {}).get("error") == "OutOfMemoryError"]
+        run_all(crowded, 1, args.timeout, deadline)
+        text = report(jobs, unfinished, args.checkout)
     args.o.write_text(text)
     print(text.partition("\n\n")[0])
     return 0

@@ -142,6 +142,43 @@ def inc_max_nreg(reg_count): T.set_max_nreg(reg_count, True)
 def dec_max_nreg(reg_count): T.set_max_nreg(reg_count, False)
 def syncthreads_and(predicate): return 1 - T.syncthreads_or(not predicate)
 
+@T.macro
+def syncthreads_count(predicate):
+    total = T.alloc_shared(1, T.int32)
+    total[0] = 0
+    if predicate:
+        T.atomic_add(total[0], 1)
+    T.sync_threads()
+    count = total[0]
+    return count
+
+@T.macro
+def match_any_sync(value, mask=0xFFFFFFFF):
+    bits = T.reinterpret(value, f"uint{value.dtype.bits}") if _is_run_time(value) else T.uint64(value)
+    peers = T.uint32(mask)
+    for bit in list(range(bits.dtype.bits)):
+        is_set = bits >> bit & 1 != 0
+        ones = T.uint32(T.ballot_sync(is_set, mask))
+        peers = peers & T.if_then_else(is_set, ones, ~ones)
+    return peers
+
+def match_all_sync(value, mask=0xFFFFFFFF):
+    return T.if_then_else(match_any_sync(value, mask) == T.uint32(mask), T.uint32(mask), T.uint32(0))
+
+@T.macro
+def __fns(mask, base, offset):
+    # The place of the offset-th set bit, counting from `base` upward, or downward if it is negative; else all ones.
+    found = T.alloc_var(T.uint32, T.uint32(0xFFFFFFFF))
+    left = T.alloc_var(T.int32, T.max(T.abs(T.int32(offset)), 1))
+    for step in range(T.if_then_else(T.int32(offset) == 0, 1, 32)):
+        place = T.int32(base) + T.if_then_else(T.int32(offset) < 0, -step, step)
+        if 0 <= place < 32 and T.uint32(mask) >> T.uint32(place) & 1 != 0:
+            left -= 1
+            if left == 0:
+                found = place
+    result = found
+    return result
+
 def tvm_warp_shuffle(mask, value, lane, width, warp_size): return T.shfl_sync(value, lane, width, mask)
 def tvm_warp_shuffle_up(mask, value, offset, width, warp_size): return T.shfl_up(value, offset, width, mask)
 def tvm_warp_shuffle_down(mask, value, offset, width, warp_size): return T.shfl_down(value, offset, width, mask)

@@ -36,6 +36,8 @@ bool isVectorisable(const Parallel& loop, const Expr& lane) {
       isPossible = isPossible && bitsOf(alloc->buffer->type) >= 8;
     } else if (const auto* store = stmt.as<Store>()) {
       isPossible = isPossible && bitsOf(store->value.type()) >= 8;
+    } else if (const auto* call = stmt.as<Call>()) {
+      isPossible = isPossible && call->instruction == &prefetch();
     } else {
       isPossible = isPossible && (stmt.as<If>() || (stmt.as<For>() && !mayVary(stmt.as<For>()->extent)));
     }
@@ -55,16 +57,11 @@ int widestData(const Block& body) {
   return bits;
 }
 
-bool hasMath(const Block& body) {
-  bool found = false;
-  walkExprs(body, [&](const Expr& expr) { found = found || expr.op() > Op::Div; });
-  return found;
-}
-
 bool isShort(const Block& body) {
   int64_t nodes = 0;
   walkExprs(body, [&](const Expr&) { ++nodes; });
- return nodes <= kMostUnrolledNodes && !hasMath(body) && !contains(body, [](const Stmt& stmt) { return stmt.as<For>(); });
+  return nodes <= kMostUnrolledNodes && !hasMath(body) &&
+         !contains(body, [](const Stmt& stmt) { return stmt.as<For>(); });
 }
 
 /// Rows of an odd number of cache lines fall in different sets of the cache, so that a column of them can stay there.
@@ -235,6 +232,7 @@ void Emitter::emitCall(const Call& call, SourceLoc loc) {
   if (call.instruction == &prefetch()) {
     // To be read, into the second-level cache, as data.
     Value* pointer = locate(call.args[0]).pointer;
+    if (pointer->getType()->isVectorTy()) return;
     b_.CreateIntrinsic(b_.getVoidTy(), llvm::Intrinsic::prefetch,
                        {pointer, b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
     return;

@@ -89,23 +89,56 @@ void refuseThreads(const Block& block, const Kernel& kernel, bool inParallel) {
   }
 }
 
-/// The regions of global memory that the next iteration of a loop with a product will copy, where that is known ahead.
+/// Whether it is rows of global memory whose place needs no load and none of the `late` variables.
+bool isKnownAhead(const Region& region, const std::unordered_set<Expr>& late) {
+  if (region.buffer->scope != Scope::Global || storageOf(region.buffer)->pointer) return false;
+  if (product(region.extent) == 0 || region.origin.empty() || !isInt(stridesOf(region.buffer).back(), 1)) return false;
+  auto isLate = [&](const Expr& part) { return part.is(Op::Load) || late.contains(part); };
+  return std::ranges::none_of(region.origin, [&](const Expr& index) { return contains(index, isLate); });
+}
+
+/// The region when `var` is one greater.
+Region advanced(Region region, const Expr& var) {
+  for (Expr& index : region.origin) index = substitute(index, {{var, var + 1}});
+  return region;
+}
+
+/// The regions of global memory that the next iteration of a loop with a product will copy.
 std::vector<Region> nextSources(const For& loop) {
   std::vector<Region> sources;
   if (std::ranges::none_of(loop.body, [](const Stmt& stmt) { return stmt.as<Gemm>(); })) return sources;
   std::unordered_set<Expr> bound;
-  auto isLate = [&](const Expr& part) { return part.is(Op::Load) || bound.contains(part); };
   for (const Stmt& stmt : loop.body) {
     for (const Expr& var : boundBy(stmt)) bound.insert(var);
-    const auto* copy = stmt.as<Copy>();
-    if (!copy || copy->source.buffer->scope != Scope::Global || storageOf(copy->source.buffer)->pointer) continue;
-    Region next = copy->source;
-    if (product(next.extent) == 0 || next.origin.empty() || !isInt(stridesOf(next.buffer).back(), 1)) continue;
-    if (std::ranges::any_of(next.origin, [&](const Expr& index) { return contains(index, isLate); })) continue;
-    for (Expr& index : next.origin) index = substitute(index, {{loop.var, loop.var + 1}});
-    sources.push_back(next);
+    if (const auto* copy = stmt.as<Copy>(); copy && isKnownAhead(copy->source, bound))
+      sources.push_back(advanced(copy->source, loop.var));
   }
   return sources;
+}
+
+/// Where a block copies in, computes and copies out, memory would stand idle in the middle. So the first loop that is
+/// heavy with math prefetches, element for element, what this block will write and what the next one will read.
+Block prefetchUnderMath(Block block, const Kernel& kernel) {
+  auto heavy =
+      std::ranges::find_if(block, [](const Stmt& stmt) { return stmt.as<Parallel>() && hasMath(Block{stmt}); });
+  if (heavy == block.end() || kernel.blocks.empty()) return block;
+  Parallel loop = *heavy->as<Parallel>();
+  std::vector<Expr> vars, extents;
+  for (size_t axis = 0; axis < loop.vars.size(); ++axis)
+    if (!isInt(loop.extents[axis], 1))
+      vars.push_back(loop.vars[axis]), extents.push_back(cast(DType::I64, loop.extents[axis]));
+  std::unordered_set<Expr> bound;
+  for (auto stmt = block.begin(); stmt != block.end(); ++stmt) {
+    for (const Expr& var : boundBy(*stmt)) bound.insert(var);
+    const auto* copy = stmt->as<Copy>();
+    if (!copy) continue;
+    Region region = stmt < heavy ? copy->source : copy->destination;
+    if (!isKnownAhead(region, bound) || loopOver(region).extents != extents) continue;
+    if (stmt < heavy) region = advanced(region, kernel.blocks[0]);
+    loop.body.insert(loop.body.begin(), Stmt(Call{&prefetch(), {placeIn(region, vars)}}, stmt->loc()));
+  }
+  *heavy = Stmt(loop, heavy->loc());
+  return block;
 }
 
 class TileLowering {
@@ -223,7 +256,9 @@ class TileLowering {
       });
     };
     Expr step = makeIndex("step");
-    auto start = [&](const Expr& lane) { return Block{store(addressOf(partial, {lane}), identityOf(reduce.op, type))}; };
+    auto start = [&](const Expr& lane) {
+      return Block{store(addressOf(partial, {lane}), identityOf(reduce.op, type))};
+    };
     rows.body = {at(Alloc{partial})};
     append(rows.body, forLanes(width, start));
     rows.body.push_back(at(For{step, count(length / width), takeIn(step * width, width)}));
@@ -263,6 +298,12 @@ class TileLowering {
 
 }  // namespace
 
+bool hasMath(const Block& block) {
+  bool found = false;
+  walkExprs(block, [&](const Expr& expr) { found = found || expr.op() > Op::Div; });
+  return found;
+}
+
 Kernel lowerTiles(const Program& program, const Kernel& kernel, VectorUnit unit) {
   if (product(kernel.cluster) > 1)
     fail(kernel.loc, "not-on-cpu", "the cpu target has no clusters: drop 'cluster_dims'");
@@ -273,7 +314,8 @@ Kernel lowerTiles(const Program& program, const Kernel& kernel, VectorUnit unit)
     return stmt.as<Sync>() ? std::optional(Block{}) : std::nullopt;
   });
   Kernel lowered = kernel;
-  lowered.body = TileLowering(program, lowered, unit).lower(inlineSums(body), Facts(program, kernel));
+  lowered.body =
+      TileLowering(program, lowered, unit).lower(prefetchUnderMath(inlineSums(body), kernel), Facts(program, kernel));
   return lowered;
 }
 

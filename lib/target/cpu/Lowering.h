@@ -27,6 +27,9 @@ inline constexpr int64_t kLineBytes = 64;
 /// Spells out the instructions that are arithmetic, keeps those that the emitter knows, and refuses the rest.
 Block lowerCall(const Stmt& stmt);
 
+/// Whether it computes a function, such as `exp`, beyond the four operations.
+bool hasMath(const Block& block);
+
 /// Adds a tile to a kernel, and gives all of it.
 inline Region addTile(Kernel& kernel, const std::string& name, DType type, const Shape& shape) {
   return wholeOf(kernel.tiles.emplace_back(Tile{makeBuffer(name, type, Scope::Shared, shape)}).buffer);

@@ -12,6 +12,7 @@ import tilelang
 import tilelang.language as T
 import tlc
 from tilelang import tvm
+from tvm import DataType
 
 OFFSET = int(np.ones(3).sum())  # Only a real Python can know it.
 
@@ -30,7 +31,7 @@ def program(n, dtype, change):
 
     @T.macro
     def apply(X, Y, at):
-        Y[at] = change(X[at]) + OFFSET
+        Y[at] = change(X[at]) + OFFSET * (DataType(dtype).bits // 32)
 
     @T.prim_func
     def main(X: T.Tensor(shape, dtype), Y: T.Tensor(shape, dtype)):

@@ -1,5 +1,6 @@
 """The names that host code takes from each of TileLang's and TVM's modules."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -53,6 +54,9 @@ EXPORTS: dict[str, dict[str, Any]] = {
     "tilelang": _JIT | _MATH | _TYPES | _SUPPLY | _SWITCHES | {"autotune": autotuner.autotune},
     "tilelang.jit": _JIT,
     "tilelang.math": _MATH,
+    "tilelang.env": {
+        "TILELANG_CACHE_DIR": os.environ.get("TILELANG_CACHE_DIR", os.path.expanduser("~/.tilelang/cache"))
+    },
     "tilelang.cache": _SWITCHES,
     "tilelang.autotuner": _TUNING,
     "tilelang.profiler": {"do_bench": profiler.do_bench, "Profiler": profiler.Profiler} | _SUPPLY,

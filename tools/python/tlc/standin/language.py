@@ -23,6 +23,8 @@ TYPE = re.compile(r"(bool|(?:u?int|[bt]?float)(\d+)(?:_e\d+m\d+[a-z]*?)?)(?:x(\d
 class dtype(str):
     """A type's name. Calling it casts."""
 
+    __module__ = MODULE
+
     def __new__(cls, value: Any) -> "dtype":
         name = value if isinstance(value, str) else dtype_name(value) or getattr(value, "__name__", "")
         if not TYPE.fullmatch(name := ALIASES.get(name, name)):
@@ -111,6 +113,9 @@ def _on_integers(name: str, function: Callable[..., int]) -> Callable[..., Any]:
 
     compute.__module__, compute.__qualname__ = MODULE, name
     return compute
+
+
+prim_func.__module__ = macro.__module__ = dynamic.__module__ = MODULE
 
 
 @functools.cache
