@@ -116,9 +116,15 @@ std::vector<Pass> chosenPasses(const PipelineOptions& options, Level level) {
       chosen.push_back(pass);
       level = pass.to;
     }
-    if (pass.info.name == options.stopAfter) break;
   }
-  return options.stopAfter == kVersionKernels.name ? std::vector<Pass>{} : chosen;
+  return chosen;
+}
+
+/// How many of the passes `--stop-after` leaves.
+size_t countShown(const std::vector<Pass>& passes, const PipelineOptions& options) {
+  if (options.stopAfter == kVersionKernels.name) return 0;
+  auto last = std::ranges::find(passes, options.stopAfter, [](const Pass& pass) { return pass.info.name; });
+  return last == passes.end() ? passes.size() : last - passes.begin() + 1;
 }
 
 [[noreturn]] void reportOverflow(const Kernel& kernel, const Target& target) {
@@ -141,6 +147,7 @@ struct Trace {
   Diagnostics diagnostics;
 };
 
+/// Every pass runs, even those after `--stop-after`, because packing decides how frugal the earlier ones must be.
 Trace compileKernel(const Program& program, const Kernel& kernel, const std::vector<Pass>& passes,
                     const PipelineOptions& options) {
   for (auto frugality = Frugality::None;; frugality = static_cast<Frugality>(static_cast<int>(frugality) + 1)) {
@@ -151,6 +158,7 @@ Trace compileKernel(const Program& program, const Kernel& kernel, const std::vec
       try {
         trace.kernels.push_back(pass.run(ctx, trace.kernels.empty() ? kernel : trace.kernels.back()));
       } catch (const std::logic_error& mistake) {
+        if (trace.kernels.size() >= countShown(passes, options)) return trace;
         throw std::logic_error(fmt::format("in pass '{}': {}", pass.info.name, mistake.what()));
       }
       trace.seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
@@ -193,7 +201,7 @@ Program runPipeline(const Program& program, const PipelineOptions& options, Diag
     traces.push_back(compileKernel(program, kernel, passes, options));
     for (const Diagnostic& diagnostic : traces.back().diagnostics.all()) diagnostics.add(diagnostic);
   }
-  for (size_t step = 0; step < passes.size(); ++step) {
+  for (size_t step = 0; step < countShown(passes, options); ++step) {
     double seconds = 0;
     for (size_t i = 0; i < traces.size(); ++i) {
       result.kernels[i] = traces[i].kernels[step];

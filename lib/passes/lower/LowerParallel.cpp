@@ -55,16 +55,48 @@ Stmt Lowering::lowerParallel(const Parallel& loop, const Site& site, SourceLoc l
   return {std::move(step), loc};
 }
 
+/// A gather's copies would each wait for their index in turn, and load it again. So the loads that steer a whole vector
+/// go first, into registers. Global loads are bounds-checked, so making them early is safe.
+Block Lowering::loadSteeringFirst(Block& body, const Placement& placement, const Site& site, SourceLoc loc) {
+  std::vector<size_t> registers = placement.positions(Hardware::Register);
+  std::vector<Expr> bound;
+  walk(body, [&](const Stmt& stmt) { std::ranges::copy(boundBy(stmt), std::back_inserter(bound)); });
+  Block loads;
+  ExprMap held;
+  body = rewriteExprs(body, [&](const Expr& node) {
+    if (!node.is(Op::Load) || node.buffer()->scope != Scope::Global || isFloat(node.type())) return node;
+    Expr value = placement.facts.simplify(node);
+    if (held.contains(value)) return held.at(value);
+    std::vector<size_t> used = registers;
+    std::erase_if(used, [&](size_t position) { return !uses(value, placement.values[position]); });
+    if (used.size() == registers.size() || std::ranges::any_of(bound, [&](const Expr& var) { return uses(value, var); }) ||
+        !isReadOnly(ctx_.program, source_, node.buffer()) || storageOf(node.buffer())->pointer)
+      return node;
+    int64_t count = 1;
+    for (size_t position : used) count *= placement.layout.digits[position].extent;
+    Buffer array = makeBuffer(node.buffer()->name + "_held", node.type(), Scope::Local, {count}, loc);
+    Block each = lower(store(array, {placement.number(used)}, value, loc), Site{placement.facts, site.firstThread, site.threads, site.loops + 1});
+    loads.emplace_back(Alloc{array}, loc);
+    append(loads, placement.nest(used, each, loc));
+    return held[value] = load(array, {placement.number(used)});
+  });
+  return loads;
+}
+
 Block Lowering::lowerByLayout(const Parallel& loop, const Site& site, SourceLoc loc) {
   std::vector<Access> accesses = accessesOf(loop.body);
   bool unrolled = std::ranges::any_of(accesses, [](const Access& a) { return a.buffer->scope == Scope::Fragment; });
   Layout layout = *loop.layout;
-  for (int64_t size = kUnrolledIterations; !unrolled && size > 1 && layout == *loop.layout; size /= 2)
-    layout = layout.size(Hardware::Register) > kUnrolledIterations ? splitAt(layout, Hardware::Register, size).value_or(layout) : layout;
+  // Asynchronous copies hold no registers while in flight, so more of them are worth issuing together.
+  bool async = contains(loop.body, [](const Stmt& s) { return s.as<Store>() && s.as<Store>()->async; });
+  int64_t most = async ? 4 * kUnrolledIterations : kUnrolledIterations;
+  for (int64_t size = most; !unrolled && size > 1 && layout == *loop.layout; size /= 2)
+    layout = layout.size(Hardware::Register) > most ? splitAt(layout, Hardware::Register, size).value_or(layout) : layout;
   Placement placement(layout, source_.thread, site.facts);
   Indices element = placement.element(loop.vars.size());
 
   Block body = substitute(loop.body, zipped(loop.vars, element));
+  Block steering = async && layout.size(Hardware::Register) <= most ? loadSteeringFirst(body, placement, site, loc) : Block{};
   bool everyReplica = loop.pinned || std::ranges::any_of(accesses, [](const Access& a) { return a.writes && a.buffer->scope == Scope::Fragment; });
   if (everyReplica && layout.isReplicated()) body = actOnce(body, placement.isFirstReplica());
   Expr real = makeBool(true);
@@ -77,13 +109,14 @@ Block Lowering::lowerByLayout(const Parallel& loop, const Site& site, SourceLoc 
   for (size_t position : placement.positions(Hardware::Register)) {
     bool innermost = iterations == 1;
     iterations *= layout.digits[position].extent;
-    LoopKind kind = !unrolled && iterations > kUnrolledIterations ? LoopKind::Serial
+    LoopKind kind = !unrolled && iterations > most ? LoopKind::Serial
                     : innermost && !loop.pinned                   ? LoopKind::Independent
                                                                   : LoopKind::Unrolled;
     body = placement.nest({position}, body, loc, kind);
   }
-  if (iterations == 1 && !loop.pinned && contains(body, [](const Stmt& s) { return s.as<Store>() && s.as<Store>()->async; }))
+  if (iterations == 1 && !loop.pinned && async)
     body = {{For{makeVar("r"), makeInt(1), body, LoopKind::Independent}, loc}};
+  body.insert(body.begin(), steering.begin(), steering.end());
   return guarded(everyReplica ? makeBool(true) : placement.isFirstReplica(), body, loc);
 }
 

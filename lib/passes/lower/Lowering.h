@@ -38,6 +38,7 @@ class Lowering {
   // LowerParallel.cpp
   Stmt lowerParallel(const Parallel& loop, const Site& site, SourceLoc loc);
   Block lowerByLayout(const Parallel& loop, const Site& site, SourceLoc loc);
+  Block loadSteeringFirst(Block& body, const Placement& placement, const Site& site, SourceLoc loc);
   Block lowerRoundRobin(const Parallel& loop, const Site& site, SourceLoc loc);
 
   // LowerMatrixMoves.cpp

@@ -1,5 +1,6 @@
 // Rewrites the ways in which sources load a tile into those that the pipelining passes can move:
 //   - `if c: t[i] = a else: t[i] = b` becomes one store of a select;
+//   - copies of adjacent parts become one;
 //   - an index or a mask that was copied from read-only memory is read from there again, where it steers a copy;
 //   - a loop that copies a box becomes a Copy, which TMA can make;
 //   - a loop of fills and products that asks for no stages gets one.
@@ -22,6 +23,42 @@ std::optional<Block> joinBranches(const Stmt& stmt) {
   const Store* other = branch ? onlyStore(branch->otherwise) : nullptr;
   if (!taken || !other || taken->place != other->place || taken->async || other->async) return std::nullopt;
   return Block{{Store{taken->place, select(branch->condition, taken->value, other->value)}, stmt.loc()}};
+}
+
+/// The copy that does both, where the second continues the first along one axis.
+std::optional<Copy> joined(const Copy& first, const Copy& second, const Facts& facts) {
+  Copy both = first;
+  std::optional<int64_t> commonAxis;
+  for (auto [whole, rest] : {std::pair{&both.source, &second.source}, std::pair{&both.destination, &second.destination}}) {
+    std::vector<size_t> differing;
+    for (size_t axis = 0; whole->buffer == rest->buffer && axis < whole->extent.size(); ++axis)
+      if (whole->origin[axis] != rest->origin[axis] || whole->extent[axis] != rest->extent[axis]) differing.push_back(axis);
+    if (differing.size() != 1) return std::nullopt;
+    size_t axis = differing[0];
+    int64_t paired = std::count_if(whole->extent.begin(), whole->extent.begin() + axis, [](int64_t e) { return e > 1; });
+    if (whole->extent[axis] == 1 || rest->extent[axis] == 1 || commonAxis.value_or(paired) != paired ||
+        !facts.proves(equal(asIndex(whole->origin[axis]) + whole->extent[axis], asIndex(rest->origin[axis]))))
+      return std::nullopt;
+    commonAxis = paired;
+    whole->extent[axis] += rest->extent[axis];
+  }
+  return both;
+}
+
+Block joinCopies(const Block& block, const Facts& facts) {
+  auto loadsTile = [](const Stmt& stmt) {
+    const auto* copy = stmt.as<Copy>();
+    return copy && copy->engine == CopyEngine::Threads && copy->source.buffer->scope == Scope::Global &&
+           copy->destination.buffer->scope == Scope::Shared && std::ranges::none_of(copy->source.origin, readsMemory);
+  };
+  Block result;
+  for (const Stmt& stmt : block) {
+    std::optional<Copy> both;
+    if (!result.empty() && loadsTile(result.back()) && loadsTile(stmt)) both = joined(*result.back().as<Copy>(), *stmt.as<Copy>(), facts);
+    if (both) result.pop_back();
+    result.push_back(both ? Stmt(*both, stmt.loc()) : mapBlocks(stmt, [&](const Block& body) { return joinCopies(body, facts); }));
+  }
+  return result;
 }
 
 class Forwarder {
@@ -87,7 +124,7 @@ Kernel exposeFills(const PassContext& ctx, const Kernel& kernel) {
   auto isPipelined = [](const Stmt& stmt) { return stmt.as<For>() && stmt.as<For>()->stages > 0; };
   if (!contains(kernel.body, multiplies) && !contains(kernel.body, isPipelined)) return kernel;
   Kernel result = kernel;
-  result.body = Forwarder(ctx, kernel).run(rewrite(kernel.body, &joinBranches));
+  result.body = Forwarder(ctx, kernel).run(rewrite(joinCopies(kernel.body, ctx.factsFor(kernel)), &joinBranches));
   result.body =
       rewriteAt(result.body, Site::of(ctx, kernel), [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
         const auto* loop = stmt.as<Parallel>();

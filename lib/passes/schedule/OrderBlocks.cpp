@@ -20,6 +20,7 @@ namespace {
 
 constexpr int64_t kLongestOuterAxis = 65535;
 constexpr int64_t kBandHeight = 8;
+constexpr int64_t kMulticastBytes = 20 * 1024;
 
 struct Order {
   /// The source's axes, fastest first.
@@ -117,7 +118,7 @@ class Planner {
       bool inStep = std::ranges::none_of(fills_, [&](const Stmt& fill) { return onAxis_[first].controls(fill); });
       bool possible = ctx_.target.has(Feature::Multicast) && !produced.empty() && std::ranges::all_of(produced, &ProducedTile::bulk) &&
                       inStep && facts_.divisor(kernel_.grid[first]) % 2 == 0;
-      order_.clustered = possible && ctx_.choice("cluster").value_or(sharedAlong(first) >= 32 * 1024 ? 2 : 1) == 2;
+      order_.clustered = possible && ctx_.choice("cluster").value_or(sharedAlong(first) >= kMulticastBytes ? 2 : 1) == 2;
     }
     putFirst(first);
   }
@@ -167,10 +168,12 @@ Block bindBlocks(const Kernel& kernel, const Order& order, const std::vector<Exp
   if (order.growing) first = extents[0] - 1 - first;
   std::vector<Expr> coordinates(3, makeInt(0));
   for (size_t i = 0; i < indices.size(); ++i) {
-    // The clamp changes nothing, but tells the analysis what the grid used to.
+    // The clamp and the assumption change nothing, but tell the analysis what the grid used to.
     Expr index = maximum(minimum(indices[i], extents[i] - 1), 0);
     block.emplace_back(Let{kernel.blocks[order.axes[i]], i == 0 && order.clustered ? index * 2 + rank : index}, loc);
     coordinates[order.axes[i]] = kernel.blocks[order.axes[i]];
+    const Expr& extent = kernel.grid[order.axes[i]];
+    if (!extent.is(Op::Const)) block.push_back(call(isa::assumption(), {less(kernel.blocks[order.axes[i]], extent)}, loc));
   }
   block.push_back(call(isa::beginBlock(), coordinates, loc));
   return block;
@@ -192,7 +195,8 @@ Kernel orderBlocks(const PassContext& ctx, const Kernel& kernel) {
   for (size_t axis : order.axes) {
     Expr extent = maximum(kernel.grid[axis], 0) / (extents.empty() ? together : 1);
     total = total * extent;
-    extents.push_back(facts.simplify(cast(DType::I32, extent)));
+    // A kernel that runs has no empty axis.
+    extents.push_back(facts.simplify(maximum(cast(DType::I32, extent), 1)));
   }
   Kernel result = kernel;
   result.blocks = {makeVar("block")};

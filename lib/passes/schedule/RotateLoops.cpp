@@ -18,7 +18,7 @@
 namespace tlc {
 namespace {
 
-constexpr int64_t kOverlapQuarters = 2;
+constexpr int64_t kOverlapQuarters = 1;
 
 struct Parts {
   Block head;    // Up to the end of G1.
@@ -166,7 +166,7 @@ Kernel rotateLoops(const PassContext& ctx, const Kernel& kernel) {
   // Both accumulators and the operand are live at once.
   int needed = registersNeeded(kernel);
   Budget budget = planBudget(ctx, kernel, ctx.target.sharedBytes, false);
-  bool fits = budget.consumerRegisters == 0 ? needed <= 240 : needed <= budget.consumerRegisters;
+  bool fits = budget.consumerRegisters == 0 ? needed <= 240 : needed <= budget.consumerRegisters + 4;
   if (ctx.choice("rotate").value_or(fits) == 0) return kernel;
   Rotator rotator(ctx, kernel);
   Kernel result = kernel;

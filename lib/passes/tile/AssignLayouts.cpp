@@ -181,26 +181,40 @@ class Inference {
     const Parallel& node = loop.loop();
     LayoutWishes wishes{.contiguousAxis = static_cast<int>(loop.shape.size()) - 1};
     while (wishes.contiguousAxis > 0 && loop.shape[wishes.contiguousAxis] == 1) --wishes.contiguousAxis;
-    int strongest = 0, narrowest = 128, widest = 0;
-    bool global = false;
+    // Each access pulls towards the axis that it is contiguous along, by the bits that it moves. Global memory counts for
+    // more than shared, and stores for more than loads.
+    struct Pull {
+      int64_t strength = 0;
+      int narrowest = 128, widest = 0;
+      bool global = false;
+    };
+    std::vector<Pull> pulls(node.vars.size());
+    bool gathers = false;
     for (const Access& access : accessesOf(node.body)) {
       Scope scope = access.buffer->scope;
       if ((scope != Scope::Global && scope != Scope::Shared) || access.origin.empty()) continue;
+      gathers = gathers || std::ranges::any_of(access.origin, [&](const Expr& index) { return loop.followsData(index); });
+      int bits = bitsOf(access.buffer->type);
+      int64_t strength = bits * (scope == Scope::Global ? 4 : 1) * (access.writes ? 3 : 2);
+      for (size_t axis = 0; axis < pulls.size(); ++axis)
+        if (uses(addressOf(access.buffer, access.origin), node.vars[axis])) strength *= loop.shape[axis];
       LinearForm last = loop.site.facts.linear(asIndex(access.origin.back()));
-      for (int axis = 0; axis < static_cast<int>(node.vars.size()); ++axis) {
+      for (size_t axis = 0; axis < pulls.size(); ++axis) {
         if (last.coefficientOf(node.vars[axis]) != 1 || loop.shape[axis] == 1) continue;
-        int strength = (scope == Scope::Global ? 3 : 1) + (access.writes ? 1 : 0);
-        if (strength > strongest) wishes.contiguousAxis = axis;
-        strongest = std::max(strongest, strength);
-        narrowest = std::min(narrowest, bitsOf(access.buffer->type));
-        widest = std::max(widest, bitsOf(access.buffer->type));
-        global = global || scope == Scope::Global;
+        Pull& pull = pulls[axis];
+        pull = {pull.strength + strength, std::min(pull.narrowest, bits), std::max(pull.widest, bits), pull.global || scope == Scope::Global};
       }
     }
-    wishes.vector = widest == 0 ? 4 : std::min(128 / narrowest, 256 / widest);
+    for (int axis = static_cast<int>(pulls.size()); axis-- > 0;)
+      if (pulls[axis].strength > pulls[wishes.contiguousAxis].strength) wishes.contiguousAxis = axis;
+    auto [strength, narrowest, widest, global] = pulls[wishes.contiguousAxis];
+    wishes.vector = strength == 0 ? 4 : std::min(128 / narrowest, 256 / widest);
     const auto* only = node.body.size() == 1 ? node.body[0].as<Store>() : nullptr;
-    wishes.useAllThreads = !(global && loop.uses.empty() && only && (only->value.is(Op::Load) || only->value.is(Op::Cast)));
+    bool copies = only && (only->value.is(Op::Load) || only->value.is(Op::Cast) || only->async);
+    wishes.useAllThreads = !(global && loop.uses.empty() && copies);
     wishes.reducedAxes = reducedAxesNear(loop);
+    // A gathered row is best left to few threads too, since each of them loads its index.
+    if (gathers && wishes.reducedAxes.empty()) wishes.reducedAxes = {wishes.contiguousAxis};
     return wishes;
   }
 

@@ -60,13 +60,17 @@ void LoopUses::collect(const Block& block, Facts facts) {
   }
 }
 
+bool LoopUses::followsData(const Expr& index) const {
+  return readsMemory(index) || std::ranges::any_of(values_, [&](const Expr& var) { return tlc::uses(index, var); });
+}
+
 std::optional<IndexMap> LoopUses::indexMap(const FragmentUse& use) const {
   const std::vector<Expr>& vars = loop().vars;
   IndexMap map;
   for (size_t axis = 0; axis < use.indices.size(); ++axis) {
     for (const LinearForm::Part& part : use.facts.linear(asIndex(use.indices[axis])).parts) {
       auto usedHere = [&](const Expr& var) { return tlc::uses(part.atom, var); };
-      if (readsMemory(part.atom) || std::ranges::any_of(values_, usedHere)) return std::nullopt;
+      if (followsData(part.atom)) return std::nullopt;
       if (std::ranges::none_of(vars, usedHere)) continue;
       DigitOf digit = asDigit(part.atom);
       auto var = std::ranges::find(vars, digit.base);
@@ -100,8 +104,7 @@ bool LoopUses::fits(const FragmentUse& use, const Layout& layout, const Layout& 
   }
   if (fragment.size(Hardware::Register) <= kFreelyIndexed) return true;
   Expr index = placement.facts.simplify(indexIn(fragment, Hardware::Register, element));
-  return !readsMemory(index) && !tlc::uses(index, thread) &&
-         std::ranges::none_of(values_, [&](const Expr& var) { return tlc::uses(index, var); });
+  return !followsData(index) && !tlc::uses(index, thread);
 }
 
 }  // namespace tlc

@@ -27,6 +27,9 @@ struct LoopUses {
   /// the thread; and for a write, on all of them.
   bool fits(const FragmentUse& use, const Layout& layout, const Layout& fragment, const Expr& thread) const;
 
+  /// Whether an index depends on data that the body loads.
+  bool followsData(const Expr& index) const;
+
   Stmt stmt;
   Site site;
   /// Empty if an extent is not constant.

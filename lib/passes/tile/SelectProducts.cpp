@@ -36,6 +36,7 @@ class Selector {
     // Products that share an accumulator must agree on its layout, so they all use warpgroups or none does.
     walkAt(kernel_.body, top, [&](const Stmt& stmt, const Site& site) {
       const auto* gemm = stmt.as<Gemm>();
+      if (gemm) accumulators_.insert(gemm->c.buffer);
       if (!gemm || !ctx_.target.has(Feature::WarpgroupMma)) return;
       Gemm trial = *gemm;
       std::string obstacle = planWarpgroups(trial, site);
@@ -92,6 +93,15 @@ class Selector {
       claimed_.insert(gemm.c.buffer);
     }
     return detached;
+  }
+
+  /// Gives a whole fragment an operand's layout, unless it has another or is an accumulator. That saves a copy, which
+  /// would double the registers of an operand that lives on.
+  bool claimOperand(const Region& region, const Layout& layout) {
+    std::optional<Layout>& own = kernel_.findTile(region.buffer)->layout;
+    if (!isWhole(region) || region.extent.size() != 2 || accumulators_.contains(region.buffer) || (own && own != layout)) return false;
+    own = layout;
+    return true;
   }
 
   static DType widened(DType type) {
@@ -223,7 +233,9 @@ class Selector {
     Gemm issued = gemm;
     Block block;
     bool sixteen = bitsOf(gemm.b.buffer->type) == 16;
-    if (sizes.shape->a) {
+    if (sizes.shape->a && claimOperand(gemm.a, sizes.layoutOfA(site.firstThread, sizes.kSteps))) {
+      issued.a = gemm.a;
+    } else if (sizes.shape->a) {
       issued.a =
           operand(gemm.a, sizes.shape->aType, {sizes.m, sizes.k}, sizes.layoutOfA(site.firstThread, sizes.kSteps),
                   block, loc, [&](const Indices& at) { return load(gemm.a.buffer, sizes.elementOfA(at[0], at[1])); });
@@ -281,7 +293,7 @@ class Selector {
   const PassContext& ctx_;
   Kernel& kernel_;
   Interleaving interleaving_;
-  std::unordered_set<Buffer> viewed_, withoutWarpgroups_, claimed_;
+  std::unordered_set<Buffer> viewed_, withoutWarpgroups_, accumulators_, claimed_;
 };
 
 }  // namespace

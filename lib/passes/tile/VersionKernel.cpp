@@ -39,8 +39,9 @@ std::vector<Kernel> versionKernel(const PassContext& ctx, const Kernel& kernel) 
       if (tensor->shape.size() > 1) want(equal(tensor->shape.back() % vector, 0));
       for (size_t axis = 0; axis < tensor->strides.size(); ++axis)
         want(axis + 1 == tensor->strides.size() ? equal(tensor->strides[axis], 1) : equal(tensor->strides[axis] % vector, 0));
+      bool gathered = access.extent.empty() && std::ranges::any_of(access.origin, readsMemory);
       for (const Expr& extent : tensor->shape)
-        if (bulk && !isPositiveAtLaunch(kernel, facts, extent)) want(less(0, extent));
+        if (bulk && !gathered && !isPositiveAtLaunch(kernel, facts, extent)) want(less(0, extent));
     }
   });
   if (isTrue(good)) return {kernel};
