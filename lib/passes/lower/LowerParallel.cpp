@@ -1,4 +1,5 @@
-// A `parallel` loop becomes a nest over its layout's register digits, with the thread digits taken from the thread index.
+// A `parallel` loop becomes a nest over its layout's register digits, with the thread digits taken from the thread
+// index.
 #include <algorithm>
 
 #include "lower/Lowering.h"
@@ -30,7 +31,8 @@ std::string labelOf(const Parallel& loop) {
 /// Every replica computes, and the first alone acts on memory.
 Block actOnce(const Block& body, const Expr& isFirst) {
   return rewrite(body, [&](const Stmt& stmt) -> std::optional<Block> {
-    bool acts = (stmt.as<Store>() && isMemory(stmt.as<Store>()->place.buffer())) || (stmt.as<Atomic>() && !stmt.as<Atomic>()->result) ||
+    bool acts = (stmt.as<Store>() && isMemory(stmt.as<Store>()->place.buffer())) ||
+                (stmt.as<Atomic>() && !stmt.as<Atomic>()->result) ||
                 (stmt.as<Call>() && stmt.as<Call>()->instruction->variadic && !stmt.as<Call>()->result);
     return acts ? std::optional(guarded(isFirst, {stmt}, stmt.loc())) : std::nullopt;
   });
@@ -51,7 +53,8 @@ Stmt Lowering::lowerParallel(const Parallel& loop, const Site& site, SourceLoc l
     std::optional<Block> moves = lowerToMatrixMoves(loop, site, loc);
     step.body = moves ? *moves : lowerByLayout(loop, site, loc);
   }
-  step.body = guarded(site.facts.simplify(Placement(*loop.layout, source_.thread, site.facts).isHolder()), step.body, loc);
+  step.body =
+      guarded(site.facts.simplify(Placement(*loop.layout, source_.thread, site.facts).isHolder()), step.body, loc);
   return {std::move(step), loc};
 }
 
@@ -69,13 +72,15 @@ Block Lowering::loadSteeringFirst(Block& body, const Placement& placement, const
     if (held.contains(value)) return held.at(value);
     std::vector<size_t> used = registers;
     std::erase_if(used, [&](size_t position) { return !uses(value, placement.values[position]); });
-    if (used.size() == registers.size() || std::ranges::any_of(bound, [&](const Expr& var) { return uses(value, var); }) ||
+    if (used.size() == registers.size() ||
+        std::ranges::any_of(bound, [&](const Expr& var) { return uses(value, var); }) ||
         !isReadOnly(ctx_.program, source_, node.buffer()) || storageOf(node.buffer())->pointer)
       return node;
     int64_t count = 1;
     for (size_t position : used) count *= placement.layout.digits[position].extent;
     Buffer array = makeBuffer(node.buffer()->name + "_held", node.type(), Scope::Local, {count}, loc);
-    Block each = lower(store(array, {placement.number(used)}, value, loc), Site{placement.facts, site.firstThread, site.threads, site.loops + 1});
+    Block each = lower(store(array, {placement.number(used)}, value, loc),
+                       Site{placement.facts, site.firstThread, site.threads, site.loops + 1});
     loads.emplace_back(Alloc{array}, loc);
     append(loads, placement.nest(used, each, loc));
     return held[value] = load(array, {placement.number(used)});
@@ -91,17 +96,22 @@ Block Lowering::lowerByLayout(const Parallel& loop, const Site& site, SourceLoc 
   bool async = contains(loop.body, [](const Stmt& s) { return s.as<Store>() && s.as<Store>()->async; });
   int64_t most = async ? 4 * kUnrolledIterations : kUnrolledIterations;
   for (int64_t size = most; !unrolled && size > 1 && layout == *loop.layout; size /= 2)
-    layout = layout.size(Hardware::Register) > most ? splitAt(layout, Hardware::Register, size).value_or(layout) : layout;
+    layout =
+        layout.size(Hardware::Register) > most ? splitAt(layout, Hardware::Register, size).value_or(layout) : layout;
   Placement placement(layout, source_.thread, site.facts);
   Indices element = placement.element(loop.vars.size());
 
   Block body = substitute(loop.body, zipped(loop.vars, element));
-  Block steering = async && layout.size(Hardware::Register) <= most ? loadSteeringFirst(body, placement, site, loc) : Block{};
-  bool everyReplica = loop.pinned || std::ranges::any_of(accesses, [](const Access& a) { return a.writes && a.buffer->scope == Scope::Fragment; });
+  Block steering =
+      async && layout.size(Hardware::Register) <= most ? loadSteeringFirst(body, placement, site, loc) : Block{};
+  bool everyReplica = loop.pinned || std::ranges::any_of(accesses, [](const Access& a) {
+                        return a.writes && a.buffer->scope == Scope::Fragment;
+                      });
   if (everyReplica && layout.isReplicated()) body = actOnce(body, placement.isFirstReplica());
   Expr real = makeBool(true);
   for (size_t axis = 0; axis < element.size(); ++axis)
-    if (layout.capacity(static_cast<int>(axis)) > *asInt(loop.extents[axis])) real = both(real, less(element[axis], loop.extents[axis]));
+    if (layout.capacity(static_cast<int>(axis)) > *asInt(loop.extents[axis]))
+      real = both(real, less(element[axis], loop.extents[axis]));
   Site inside{placement.facts, site.firstThread, site.threads, site.loops + 1};
   body = lower(guarded(placement.facts.simplify(real), body, loc), inside);
 
@@ -110,8 +120,8 @@ Block Lowering::lowerByLayout(const Parallel& loop, const Site& site, SourceLoc 
     bool innermost = iterations == 1;
     iterations *= layout.digits[position].extent;
     LoopKind kind = !unrolled && iterations > most ? LoopKind::Serial
-                    : innermost && !loop.pinned                   ? LoopKind::Independent
-                                                                  : LoopKind::Unrolled;
+                    : innermost && !loop.pinned    ? LoopKind::Independent
+                                                   : LoopKind::Unrolled;
     body = placement.nest({position}, body, loc, kind);
   }
   if (iterations == 1 && !loop.pinned && async)
@@ -140,7 +150,8 @@ Block Lowering::lowerRoundRobin(const Parallel& loop, const Site& site, SourceLo
   block.push_back(loopOver("round", rounds, LoopKind::Serial, loc, [&](const Expr& round) {
     Expr n = round * site.threads + (source_.thread - site.firstThread), rest = n;
     Indices element(extents.size());
-    for (size_t axis = element.size(); axis-- > 0; rest = rest / extents[axis]) element[axis] = axis == 0 ? rest : rest % extents[axis];
+    for (size_t axis = element.size(); axis-- > 0; rest = rest / extents[axis])
+      element[axis] = axis == 0 ? rest : rest % extents[axis];
     facts.bindIndex(round, rounds);
     return lower(guarded(less(n, total), substitute(loop.body, zipped(loop.vars, element)), loc),
                  {facts, site.firstThread, site.threads, site.loops + 1});

@@ -44,8 +44,8 @@ class Lowering {
   // LowerMatrixMoves.cpp
   struct MatrixForm;
   static std::optional<MatrixForm> matrixForm(const Layout& layout, int elementBits);
-  std::optional<Block> moveMatrices(const Parallel& loop, const Store& write, const MatrixForm& form, const Placement& placement,
-                                    SourceLoc loc);
+  std::optional<Block> moveMatrices(const Parallel& loop, const Store& write, const MatrixForm& form,
+                                    const Placement& placement, SourceLoc loc);
   std::optional<Block> lowerToMatrixMoves(const Parallel& loop, const Site& site, SourceLoc loc);
   std::optional<Block> lowerToStagedStore(const Parallel& loop, const Site& site, SourceLoc loc);
 

@@ -224,13 +224,13 @@ class RoleBuilder {
   }
 
   /// What orderBlocks says of the block indices, which spares a gather its bounds checks.
-  bool isGridFact(const Stmt& stmt) const {
-    return isCallOf(stmt, isa::assumption()) && stmt.loc() == source_.loc;
-  }
+  bool isGridFact(const Stmt& stmt) const { return isCallOf(stmt, isa::assumption()) && stmt.loc() == source_.loc; }
 
   Block producerBody(bool gathers) const {
     Block block = counters();
-    append(block, produce(sliceOf(source_.body, [&](const Stmt& stmt) { return find(stmt).first || (gathers && isGridFact(stmt)); })));
+    append(block, produce(sliceOf(source_.body, [&](const Stmt& stmt) {
+             return find(stmt).first || (gathers && isGridFact(stmt));
+           })));
     for (const Ring& ring : rings_) {
       if (!ring.multicast) continue;
       // A block must not exit while its peer can still arrive on its barriers.

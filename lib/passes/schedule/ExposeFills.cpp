@@ -29,13 +29,16 @@ std::optional<Block> joinBranches(const Stmt& stmt) {
 std::optional<Copy> joined(const Copy& first, const Copy& second, const Facts& facts) {
   Copy both = first;
   std::optional<int64_t> commonAxis;
-  for (auto [whole, rest] : {std::pair{&both.source, &second.source}, std::pair{&both.destination, &second.destination}}) {
+  for (auto [whole, rest] :
+       {std::pair{&both.source, &second.source}, std::pair{&both.destination, &second.destination}}) {
     std::vector<size_t> differing;
     for (size_t axis = 0; whole->buffer == rest->buffer && axis < whole->extent.size(); ++axis)
-      if (whole->origin[axis] != rest->origin[axis] || whole->extent[axis] != rest->extent[axis]) differing.push_back(axis);
+      if (whole->origin[axis] != rest->origin[axis] || whole->extent[axis] != rest->extent[axis])
+        differing.push_back(axis);
     if (differing.size() != 1) return std::nullopt;
     size_t axis = differing[0];
-    int64_t paired = std::count_if(whole->extent.begin(), whole->extent.begin() + axis, [](int64_t e) { return e > 1; });
+    int64_t paired =
+        std::count_if(whole->extent.begin(), whole->extent.begin() + axis, [](int64_t e) { return e > 1; });
     if (whole->extent[axis] == 1 || rest->extent[axis] == 1 || commonAxis.value_or(paired) != paired ||
         !facts.proves(equal(asIndex(whole->origin[axis]) + whole->extent[axis], asIndex(rest->origin[axis]))))
       return std::nullopt;
@@ -54,9 +57,11 @@ Block joinCopies(const Block& block, const Facts& facts) {
   Block result;
   for (const Stmt& stmt : block) {
     std::optional<Copy> both;
-    if (!result.empty() && loadsTile(result.back()) && loadsTile(stmt)) both = joined(*result.back().as<Copy>(), *stmt.as<Copy>(), facts);
+    if (!result.empty() && loadsTile(result.back()) && loadsTile(stmt))
+      both = joined(*result.back().as<Copy>(), *stmt.as<Copy>(), facts);
     if (both) result.pop_back();
-    result.push_back(both ? Stmt(*both, stmt.loc()) : mapBlocks(stmt, [&](const Block& body) { return joinCopies(body, facts); }));
+    result.push_back(both ? Stmt(*both, stmt.loc())
+                          : mapBlocks(stmt, [&](const Block& body) { return joinCopies(body, facts); }));
   }
   return result;
 }

@@ -39,18 +39,22 @@ class Planner {
   Planner(const PassContext& ctx, const Kernel& kernel) : ctx_(ctx), kernel_(kernel), facts_(ctx.factsFor(kernel)) {
     order_.axes.resize(kernel.blocks.size());
     std::iota(order_.axes.begin(), order_.axes.end(), 0);
-    for (const Expr& block : kernel.blocks) onAxis_.emplace_back(kernel.body, [&](const Expr& node) { return node == block; }, false);
+    for (const Expr& block : kernel.blocks)
+      onAxis_.emplace_back(kernel.body, [&](const Expr& node) { return node == block; }, false);
   }
 
   Order run() {
     bool waits = kernel_.cooperative || contains(kernel_.body, [](const Stmt& stmt) {
-                   return stmt.as<Atomic>() && (stmt.as<Atomic>()->op == AtomicOp::Load || stmt.as<Atomic>()->order != MemoryOrder::Relaxed);
+                   return stmt.as<Atomic>() &&
+                          (stmt.as<Atomic>()->op == AtomicOp::Load || stmt.as<Atomic>()->order != MemoryOrder::Relaxed);
                  });
     if (waits) return order_;
     ExprMap values;
     walk(kernel_.body, [&](const Stmt& stmt) {
-      if (const auto* let = stmt.as<Let>(); let && isInteger(let->var.type())) values[let->var] = substitute(let->value, values);
-      if (const auto* loop = stmt.as<For>(); loop && loop->stages > 0) noteLoop(*loop, substitute(loop->extent, values));
+      if (const auto* let = stmt.as<Let>(); let && isInteger(let->var.type()))
+        values[let->var] = substitute(let->value, values);
+      if (const auto* loop = stmt.as<For>(); loop && loop->stages > 0)
+        noteLoop(*loop, substitute(loop->extent, values));
     });
     order_.growing = slope_ > 0;
     order_.shrinking = slope_ < 0;
@@ -66,7 +70,8 @@ class Planner {
     for (const Expr& extent : kernel_.grid) total = total * extent;
     bool even = (!uneven_ || order_.isSloped()) && !irregular_;
     bool wanted = even && facts_.range(total).max > ctx_.target.processors;
-    order_.persistent = !produced.empty() && ctx_.frugality < Frugality::NoPersistence && ctx_.choice("persistent").value_or(wanted) != 0;
+    order_.persistent = !produced.empty() && ctx_.frugality < Frugality::NoPersistence &&
+                        ctx_.choice("persistent").value_or(wanted) != 0;
     return order_;
   }
 
@@ -84,15 +89,19 @@ class Planner {
       irregular_ = irregular_ || (stmt.as<If>() && holdsCollective({stmt}) && readsMemory(stmt.as<If>()->condition));
     });
     auto isBlockOrSize = [&](const Expr& var) {
-      return std::ranges::count(kernel_.blocks, var) > 0 || std::ranges::count(ctx_.program.params, var, &Param::var) > 0;
+      return std::ranges::count(kernel_.blocks, var) > 0 ||
+             std::ranges::count(ctx_.program.params, var, &Param::var) > 0;
     };
     for (size_t axis = 0; axis < onAxis_.size(); ++axis) {
       if (!isLong(axis) || !onAxis_[axis].affects(loop.extent)) continue;
-      bool plain = !contains(steps, [&](const Expr& node) { return node.buffer() || (node.is(Op::Var) && !isBlockOrSize(node)); });
+      bool plain = !contains(
+          steps, [&](const Expr& node) { return node.buffer() || (node.is(Op::Var) && !isBlockOrSize(node)); });
       irregular_ = irregular_ || !plain || (uneven_ && *uneven_ != axis);
       uneven_ = axis;
       // Only speed depends on this guess, so two samples are evidence enough.
-      auto at = [&](int64_t index) { return facts_.range(substitute(steps, {{kernel_.blocks[axis], makeInt(index)}})).max; };
+      auto at = [&](int64_t index) {
+        return facts_.range(substitute(steps, {{kernel_.blocks[axis], makeInt(index)}})).max;
+      };
       if (plain) slope_ += at(std::min<int64_t>(facts_.range(kernel_.grid[axis]).max - 1, 64)) - at(0);
     }
   }
@@ -101,7 +110,9 @@ class Planner {
   int64_t sharedAlong(size_t axis, std::optional<size_t> butNotAlong = std::nullopt) const {
     int64_t bytes = 0;
     for (const Stmt& fill : fills_) {
-      auto varies = [&](size_t a) { return contains({fill}, [&](const Stmt& stmt) { return onAxis_[a].affects(stmt); }); };
+      auto varies = [&](size_t a) {
+        return contains({fill}, [&](const Stmt& stmt) { return onAxis_[a].affects(stmt); });
+      };
       if (isLong(axis) && !varies(axis) && (!butNotAlong || varies(*butNotAlong)))
         bytes += storageBytes(*kernel_.findTile(filledTile(ctx_, kernel_, fill)));
     }
@@ -116,9 +127,11 @@ class Planner {
       putFirst(second);
       order_.band = std::max<int64_t>(1, ctx_.choice("band").value_or(kBandHeight));
       bool inStep = std::ranges::none_of(fills_, [&](const Stmt& fill) { return onAxis_[first].controls(fill); });
-      bool possible = ctx_.target.has(Feature::Multicast) && !produced.empty() && std::ranges::all_of(produced, &ProducedTile::bulk) &&
-                      inStep && facts_.divisor(kernel_.grid[first]) % 2 == 0;
-      order_.clustered = possible && ctx_.choice("cluster").value_or(sharedAlong(first) >= kMulticastBytes ? 2 : 1) == 2;
+      bool possible = ctx_.target.has(Feature::Multicast) && !produced.empty() &&
+                      std::ranges::all_of(produced, &ProducedTile::bulk) && inStep &&
+                      facts_.divisor(kernel_.grid[first]) % 2 == 0;
+      order_.clustered =
+          possible && ctx_.choice("cluster").value_or(sharedAlong(first) >= kMulticastBytes ? 2 : 1) == 2;
     }
     putFirst(first);
   }
@@ -144,7 +157,8 @@ class Planner {
 };
 
 /// Binds the source's block indices from a position in the order.
-Block bindBlocks(const Kernel& kernel, const Order& order, const std::vector<Expr>& extents, Expr position, const Expr& rank) {
+Block bindBlocks(const Kernel& kernel, const Order& order, const std::vector<Expr>& extents, Expr position,
+                 const Expr& rank) {
   SourceLoc loc = kernel.loc;
   Block block;
   auto named = [&](const char* name, const Expr& value) {
@@ -173,7 +187,8 @@ Block bindBlocks(const Kernel& kernel, const Order& order, const std::vector<Exp
     block.emplace_back(Let{kernel.blocks[order.axes[i]], i == 0 && order.clustered ? index * 2 + rank : index}, loc);
     coordinates[order.axes[i]] = kernel.blocks[order.axes[i]];
     const Expr& extent = kernel.grid[order.axes[i]];
-    if (!extent.is(Op::Const)) block.push_back(call(isa::assumption(), {less(kernel.blocks[order.axes[i]], extent)}, loc));
+    if (!extent.is(Op::Const))
+      block.push_back(call(isa::assumption(), {less(kernel.blocks[order.axes[i]], extent)}, loc));
   }
   block.push_back(call(isa::beginBlock(), coordinates, loc));
   return block;
@@ -185,8 +200,10 @@ Kernel orderBlocks(const PassContext& ctx, const Kernel& kernel) {
   if (!kernel.cluster.empty()) return kernel;
   Order order = Planner(ctx, kernel).run();
   Facts facts = ctx.factsFor(kernel);
-  bool tooLong = std::any_of(kernel.grid.begin() + 1, kernel.grid.end(), [&](const Expr& e) { return facts.range(e).max > kLongestOuterAxis; });
-  if (std::ranges::is_sorted(order.axes) && order.band == 0 && !order.persistent && !order.growing && !tooLong) return kernel;
+  bool tooLong = std::any_of(kernel.grid.begin() + 1, kernel.grid.end(),
+                             [&](const Expr& e) { return facts.range(e).max > kLongestOuterAxis; });
+  if (std::ranges::is_sorted(order.axes) && order.band == 0 && !order.persistent && !order.growing && !tooLong)
+    return kernel;
 
   SourceLoc loc = kernel.loc;
   int64_t together = order.clustered ? 2 : 1;

@@ -70,14 +70,16 @@ class Rotator {
   }
 
  private:
-  /// Left alone, ptxas lifts the second wait to near the start of E1. So the wait stands behind a fence, part of the way
-  /// through E1's last large loop, whose other part then mixes with E2.
+  /// Left alone, ptxas lifts the second wait to near the start of E1. So the wait stands behind a fence, part of the
+  /// way through E1's last large loop, whose other part then mixes with E2.
   Block withWait(const Block& early, SourceLoc loc) const {
     auto isLarge = [](const Stmt& stmt) {
       const auto* loop = stmt.as<Parallel>();
       auto isSlow = [](const Expr& node) { return node.op() >= Op::Div && node.op() < Op::ExactAdd; };
-      const auto* write = loop && !loop->pinned && !loop->layout && !loop->body.empty() ? loop->body.back().as<Store>() : nullptr;
-      return write && loop->vars.size() == 2 && asInt(loop->extents[1]).value_or(1) % 32 == 0 && contains(write->value, isSlow);
+      const auto* write =
+          loop && !loop->pinned && !loop->layout && !loop->body.empty() ? loop->body.back().as<Store>() : nullptr;
+      return write && loop->vars.size() == 2 && asInt(loop->extents[1]).value_or(1) % 32 == 0 &&
+             contains(write->value, isSlow);
     };
     Stmt wait = call(isa::wgmmaWait(), {makeInt(0)}, loc), fence = call(isa::scheduleFence(), {}, loc);
     int64_t quarters = std::clamp<int64_t>(ctx_.choice("overlap").value_or(kOverlapQuarters), 0, 4);

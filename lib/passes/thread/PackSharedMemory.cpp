@@ -125,7 +125,8 @@ class Lives {
       life.span.cover(isBarrier || escapes ? Span{0, kEnd} : Span{now_, now_});
       life.loops.insert(openLoops_.begin(), openLoops_.end());
       (role_ == Role::Producer ? life.byProducer : life.byOthers) = true;
-      if (group_ && role_ != Role::Producer && std::ranges::count(life.groups, *group_) == 0) life.groups.push_back(*group_);
+      if (group_ && role_ != Role::Producer && std::ranges::count(life.groups, *group_) == 0)
+        life.groups.push_back(*group_);
       if (queue) inFlight_.emplace(tile, *queue);
     }
   }

@@ -61,7 +61,8 @@ class Inference {
         continue;
       }
       for (const Access& access : ownAccesses(stmt))
-        if (access.buffer->scope == Scope::Fragment && access.extent.empty()) scalarUses_.emplace_back(access.buffer, site);
+        if (access.buffer->scope == Scope::Fragment && access.extent.empty())
+          scalarUses_.emplace_back(access.buffer, site);
       if (const auto* gemm = stmt.as<Gemm>()) heldBack_.insert({gemm->a.buffer, gemm->b.buffer});
       if (const auto* reduce = stmt.as<Reduce>()) {
         reductions_.emplace_back(reduce, site);
@@ -126,7 +127,8 @@ class Inference {
 
   static bool isOneToOne(const IndexMap& map, const Shape& shape) {
     Shape told(shape.size(), 1);
-    for (const IndexTerm& term : map) told[term.loopAxis] *= term.modulus ? term.modulus : ceilDiv(shape[term.loopAxis], term.divisor);
+    for (const IndexTerm& term : map)
+      told[term.loopAxis] *= term.modulus ? term.modulus : ceilDiv(shape[term.loopAxis], term.divisor);
     return std::ranges::equal(told, shape, std::greater_equal{});
   }
 
@@ -159,7 +161,8 @@ class Inference {
   }
 
   bool touchesAccumulator(const Loop& loop) const {
-    return std::ranges::any_of(loop.uses, [&](const FragmentUse& use) { return kernel_.findTile(use.fragment)->layout.has_value(); });
+    return std::ranges::any_of(
+        loop.uses, [&](const FragmentUse& use) { return kernel_.findTile(use.fragment)->layout.has_value(); });
   }
 
   bool waitsForReduction(const Loop& loop) const {
@@ -173,7 +176,8 @@ class Inference {
     std::vector<Loop*> open;
     for (Loop& loop : loops_)
       if (!loop.settled && !loop.shape.empty()) open.push_back(&loop);
-    std::ranges::stable_sort(open, {}, [](const Loop* loop) { return std::pair(loop->site.threads, -product(loop->shape)); });
+    std::ranges::stable_sort(open, {},
+                             [](const Loop* loop) { return std::pair(loop->site.threads, -product(loop->shape)); });
     return open;
   }
 
@@ -181,8 +185,8 @@ class Inference {
     const Parallel& node = loop.loop();
     LayoutWishes wishes{.contiguousAxis = static_cast<int>(loop.shape.size()) - 1};
     while (wishes.contiguousAxis > 0 && loop.shape[wishes.contiguousAxis] == 1) --wishes.contiguousAxis;
-    // Each access pulls towards the axis that it is contiguous along, by the bits that it moves. Global memory counts for
-    // more than shared, and stores for more than loads.
+    // Each access pulls towards the axis that it is contiguous along, by the bits that it moves. Global memory counts
+    // for more than shared, and stores for more than loads.
     struct Pull {
       int64_t strength = 0;
       int narrowest = 128, widest = 0;
@@ -193,7 +197,8 @@ class Inference {
     for (const Access& access : accessesOf(node.body)) {
       Scope scope = access.buffer->scope;
       if ((scope != Scope::Global && scope != Scope::Shared) || access.origin.empty()) continue;
-      gathers = gathers || std::ranges::any_of(access.origin, [&](const Expr& index) { return loop.followsData(index); });
+      gathers =
+          gathers || std::ranges::any_of(access.origin, [&](const Expr& index) { return loop.followsData(index); });
       int bits = bitsOf(access.buffer->type);
       int64_t strength = bits * (scope == Scope::Global ? 4 : 1) * (access.writes ? 3 : 2);
       for (size_t axis = 0; axis < pulls.size(); ++axis)
@@ -202,7 +207,8 @@ class Inference {
       for (size_t axis = 0; axis < pulls.size(); ++axis) {
         if (last.coefficientOf(node.vars[axis]) != 1 || loop.shape[axis] == 1) continue;
         Pull& pull = pulls[axis];
-        pull = {pull.strength + strength, std::min(pull.narrowest, bits), std::max(pull.widest, bits), pull.global || scope == Scope::Global};
+        pull = {pull.strength + strength, std::min(pull.narrowest, bits), std::max(pull.widest, bits),
+                pull.global || scope == Scope::Global};
       }
     }
     for (int axis = static_cast<int>(pulls.size()); axis-- > 0;)
@@ -237,16 +243,19 @@ class Inference {
     LayoutWishes wishes;
     for (Loop* loop : openLoops()) {
       if (waitsForReduction(*loop)) continue;
-      if (chosen && (product(loop->shape) != product(chosen->shape) || loop->site.threads != chosen->site.threads)) break;
+      if (chosen && (product(loop->shape) != product(chosen->shape) || loop->site.threads != chosen->site.threads))
+        break;
       // Of loops of one size, the one with the widest vectors leads, and then the one with the most axes.
       LayoutWishes own = wishesOf(*loop);
-      if (chosen && std::pair(own.vector, loop->shape.size()) <= std::pair(wishes.vector, chosen->shape.size())) continue;
+      if (chosen && std::pair(own.vector, loop->shape.size()) <= std::pair(wishes.vector, chosen->shape.size()))
+        continue;
       chosen = loop;
       wishes = own;
     }
     if (!chosen) return false;
     adopt(*chosen, derive(*chosen, true));
-    if (!chosen->settled) adopt(*chosen, freeLayout(chosen->shape, chosen->site.firstThread, chosen->site.threads, wishes));
+    if (!chosen->settled)
+      adopt(*chosen, freeLayout(chosen->shape, chosen->site.firstThread, chosen->site.threads, wishes));
     return true;
   }
 
@@ -255,8 +264,8 @@ class Inference {
     for (const auto& [reduce, site] : reductions_) {
       if (layouts_.contains(reduce->source.buffer)) continue;
       const Shape& shape = reduce->source.extent;
-      layouts_[reduce->source.buffer] =
-          freeLayout(shape, site.firstThread, site.threads, {static_cast<int>(shape.size()) - 1, 4, true, {reduce->axis}});
+      layouts_[reduce->source.buffer] = freeLayout(shape, site.firstThread, site.threads,
+                                                   {static_cast<int>(shape.size()) - 1, 4, true, {reduce->axis}});
       return true;
     }
     return false;
@@ -274,8 +283,9 @@ class Inference {
     for (Tile& tile : kernel_.tiles) {
       if (tile.buffer->scope != Scope::Fragment) continue;
       Shape shape = staticShape(tile.buffer);
-      tile.layout = layouts_.contains(tile.buffer) ? layouts_.at(tile.buffer)
-                                                   : freeLayout(shape, 0, userThreads(), {static_cast<int>(shape.size()) - 1, 4});
+      tile.layout = layouts_.contains(tile.buffer)
+                        ? layouts_.at(tile.buffer)
+                        : freeLayout(shape, 0, userThreads(), {static_cast<int>(shape.size()) - 1, 4});
     }
   }
 

@@ -75,7 +75,8 @@ std::optional<IndexMap> LoopUses::indexMap(const FragmentUse& use) const {
       DigitOf digit = asDigit(part.atom);
       auto var = std::ranges::find(vars, digit.base);
       if (var == vars.end() || part.coefficient < 0) return std::nullopt;
-      map.push_back({static_cast<int>(var - vars.begin()), digit.divisor, digit.modulus, static_cast<int>(axis), part.coefficient});
+      map.push_back({static_cast<int>(var - vars.begin()), digit.divisor, digit.modulus, static_cast<int>(axis),
+                     part.coefficient});
     }
   }
   return map;
@@ -83,7 +84,8 @@ std::optional<IndexMap> LoopUses::indexMap(const FragmentUse& use) const {
 
 bool LoopUses::fits(const FragmentUse& use, const Layout& layout, const Layout& fragment, const Expr& thread) const {
   int64_t threads = layout.size(Hardware::Thread), holders = fragment.size(Hardware::Thread);
-  if (layout.firstThread < fragment.firstThread || layout.firstThread + threads > fragment.firstThread + holders) return false;
+  if (layout.firstThread < fragment.firstThread || layout.firstThread + threads > fragment.firstThread + holders)
+    return false;
   if (use.writes && layout.isReplicated() && !repeatable) return false;
   if (use.indices == loop().vars && layout == fragment) return true;
   if (use.writes && fragment.isReplicated() && threads != holders) return false;
@@ -91,7 +93,8 @@ bool LoopUses::fits(const FragmentUse& use, const Layout& layout, const Layout& 
   Placement placement(layout, thread, use.facts);
   ExprMap iteration = zipped(loop().vars, placement.element(shape.size()));
   Indices element;
-  for (const Expr& index : use.indices) element.push_back(placement.facts.simplify(substitute(cast(DType::I32, index), iteration)));
+  for (const Expr& index : use.indices)
+    element.push_back(placement.facts.simplify(substitute(cast(DType::I32, index), iteration)));
   int64_t weight = 1;
   for (const Digit& digit : digitsOf(fragment, Hardware::Thread)) {
     if (digit.replicates()) {

@@ -23,8 +23,8 @@ struct LoopUses {
   const Parallel& loop() const { return *stmt.as<Parallel>(); }
   /// Nullopt where an index is no sum of digits of the loop's variables.
   std::optional<IndexMap> indexMap(const FragmentUse& use) const;
-  /// Whether, under `layout`, each iteration runs on threads that hold the element, in a register that does not depend on
-  /// the thread; and for a write, on all of them.
+  /// Whether, under `layout`, each iteration runs on threads that hold the element, in a register that does not depend
+  /// on the thread; and for a write, on all of them.
   bool fits(const FragmentUse& use, const Layout& layout, const Layout& fragment, const Expr& thread) const;
 
   /// Whether an index depends on data that the body loads.

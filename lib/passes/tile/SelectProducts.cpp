@@ -99,7 +99,9 @@ class Selector {
   /// would double the registers of an operand that lives on.
   bool claimOperand(const Region& region, const Layout& layout) {
     std::optional<Layout>& own = kernel_.findTile(region.buffer)->layout;
-    if (!isWhole(region) || region.extent.size() != 2 || accumulators_.contains(region.buffer) || (own && own != layout)) return false;
+    if (!isWhole(region) || region.extent.size() != 2 || accumulators_.contains(region.buffer) ||
+        (own && own != layout))
+      return false;
     own = layout;
     return true;
   }

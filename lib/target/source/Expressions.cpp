@@ -54,11 +54,13 @@ Expressions::Expressions(const Kernel& kernel, const Usage& usage, Names& names,
   declarations_.push_back({dialect.sharedArray(kSharedArray)});
   offer(sharedBase_.node(), "const u32", sharedBase_.name(), dialect.sharedAddress({std::string(kSharedArray)}).text,
         {&kSharedArray});
-  // With no static shared memory, the dynamic part follows the driver's 1 KiB. Knowing that makes descriptors constants,
-  // which would otherwise each hold two registers across a loop. Only embedded C++ can declare static shared memory.
+  // With no static shared memory, the dynamic part follows the driver's 1 KiB. Knowing that makes descriptors
+  // constants, which would otherwise each hold two registers across a loop. Only embedded C++ can declare static shared
+  // memory.
   std::string address = names.of(sharedBase_.node()) + " & 0x3ffff";
   bool known = usage.externalNames.empty();
-  offer(descriptorBase_.node(), "const u32", descriptorBase_.name(), known ? "1024 >> 4" : "(" + address + ") >> 4", {sharedBase_.node()});
+  offer(descriptorBase_.node(), "const u32", descriptorBase_.name(), known ? "1024 >> 4" : "(" + address + ") >> 4",
+        {sharedBase_.node()});
   if (known) declarations_.back().line += fmt::format("\n  if (({}) != 1024) __trap();", address);
   for (const Tile& tile : kernel.tiles) {
     if (tile.buffer->scope != Scope::Shared || !usage.storage.contains(tile.buffer)) continue;
