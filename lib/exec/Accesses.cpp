@@ -331,7 +331,7 @@ void loadLanes(Cluster& cluster, Lanes lanes, Register result) {
         int64_t byte = from.pitch * static_cast<int64_t>(i) + offsets[i] * static_cast<int64_t>(sizeof(T));
         std::memcpy(&value, from.data + byte, sizeof value);
         if (from.tags) std::memcpy(&tags, from.tags + byte, sizeof tags);
-        values[i] = static_cast<Bits>(value), stray |= tags ^ fresh;
+        values[i] = static_cast<Bits>(+value), stray |= tags ^ fresh;
       });
       clean = (stray & ~spread<T>(kWrittenTag)) == 0;
     });

@@ -76,6 +76,7 @@ class Binder {
  private:
   void checkNames() const {
     std::vector<std::string> names;
+    names.reserve(program_.params.size());
     for (const Param& param : program_.params) names.push_back(param.name());
     auto check = [&](const std::string& name, bool isTensor) {
       auto param = std::ranges::find(program_.params, name, &Param::name);
@@ -173,7 +174,7 @@ class Binder {
     scalars_[var] = makeInt(wanted, var.type());
   }
 
-    void chooseTheRest() {
+  void chooseTheRest() {
     size_t chosen = 0;
     const Sizes* sizes = nullptr;
     auto chooseSize = [&](const Expr& var) { choose(var, (*sizes)[chosen++ % sizes->size()], 1); };
@@ -225,7 +226,7 @@ class Binder {
     return random;
   }
 
-    /// Floats are about normal with deviation 1/2. Integers of 8 bits or fewer are any; wider ones are valid indices, and
+  /// Floats are about normal with deviation 1/2. Integers of 8 bits or fewer are any; wider ones are valid indices, and
   /// in a short list they never fall, so that they are valid offsets too.
   void seed(const Param& param, const Storage& bytes) const {
     DType type = param.buffer->type;

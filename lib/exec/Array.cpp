@@ -43,6 +43,14 @@ std::vector<T> transpose(const std::vector<T>& values, int64_t rows, int64_t col
   return matrix;
 }
 
+/// Moves a sum that looks inexact by up to 64 units in its last place. That is far more than an order of addition does,
+/// so later roundings to narrow types go the other way far more often here, and whatever amplifies them shows.
+float jostle(float value) {
+  auto bits = std::bit_cast<uint32_t>(value);
+  if ((bits & 0xF) == 0 || !std::isnormal(value)) return value;
+  return std::bit_cast<float>((bits & ~0x3FU) | (bits * 0x9E3779B9U) >> 26);
+}
+
 struct Sizes {
   int64_t m, n, k;
 };
@@ -71,6 +79,7 @@ void multiplyOtherwise(std::vector<T>& c, const std::vector<T>& a, const std::ve
       }
     }
   }
+  if constexpr (std::is_same_v<T, float>) std::ranges::transform(c, c.begin(), jostle);
 }
 
 template <class T>

@@ -110,6 +110,7 @@ void syncThreads(Cluster& cluster, Lanes lanes) {
 
 void recountMeetings(Cluster& cluster) {
   std::vector<Meeting::Key> keys;
+  keys.reserve(cluster.meetings.size());
   for (const auto& [key, meeting] : cluster.meetings) keys.push_back(key);
   for (const Meeting::Key& key : keys) releaseIfComplete(cluster, key);
 }

@@ -56,12 +56,12 @@ LaneFunction integerFunction(Op op) {
     case Op::Max: return lift<T>([](T a, T b) { return std::max(a, b); });
     case Op::FloorDiv:
       return lift<T>([](T a, T b) -> T {
-        if (b == 0 || (b < 0 && b == T(-1))) return U(a) * U(b);
+        if (b == 0 || (std::is_signed_v<T> && b == T(-1))) return U(a) * U(b);
         return a / b - (a % b != 0 && (a < 0) != (b < 0));
       });
     case Op::FloorMod:
       return lift<T>([](T a, T b) -> T {
-        if (b == 0 || (b < 0 && b == T(-1))) return 0;
+        if (b == 0 || (std::is_signed_v<T> && b == T(-1))) return 0;
         return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
       });
     default: return comparison<T>(op);

@@ -181,6 +181,7 @@ class Verifier {
       return counterparts(launch, ran, reference);
     } catch (const Error& error) {
       std::vector<int64_t> ran;
+      ran.reserve(launch.started.size());
       for (const Launch::Started& started : launch.started) ran.push_back(started.cluster);
       if (source_.level == Level::Tile) runEach(reference, counterparts(launch, ran, reference));
       Diagnostic diagnostic = error.diagnostic();

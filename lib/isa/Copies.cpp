@@ -175,25 +175,32 @@ const Instruction& asyncCopy(int bytes) {
 }
 
 const Instruction& bulkLoad(int rank, bool multicast, bool ownBlock) {
-  return intern(fmt::format("bulk.load.d{}{}", rank, multicast ? ".multicast" : ownBlock ? ".own" : ""), [&] {
-    Instruction row{.operands = {shared("destination", Effect::Writes), tensorMap(Effect::Reads), barrier()},
-                    .asyncProxy = true};
-    std::string source = addCoordinates(row, rank);
-    if (multicast) row.operands.push_back(value("blocks", DType::U16));
-    row.ptx = fmt::format(
-        "cp.async.bulk.tensor.{}d.shared::{}.global.mbarrier::complete_tx::bytes{} [${{destination}}], {}, "
-        "[${{barrier}}]{};",
-        rank, ownBlock && !multicast ? "cta" : "cluster", multicast ? ".multicast::cluster" : "", source, multicast ? ", ${blocks}" : "");
-    row.execute = eachLane([=](Machine& m, int lane) {
-      Box box = boxOf(m, lane, 1, 0, 3, rank);
-      auto blocks = static_cast<uint64_t>(multicast ? m.control(3 + rank, lane) : 1 << m.clusterRank());
-      for (int block : LaneSet{blocks}) {
-        box.tile = box.tile.inBlock(block);
-        m.transfer(lane, m.place(2, lane).inBlock(block), box.bytes(), [box](Machine& later) { loadBox(later, box); });
-      }
-    });
-    return row;
-  });
+  return intern(
+      fmt::format("bulk.load.d{}{}", rank,
+                  multicast  ? ".multicast"
+                  : ownBlock ? ".own"
+                             : ""),
+      [&] {
+        Instruction row{.operands = {shared("destination", Effect::Writes), tensorMap(Effect::Reads), barrier()},
+                        .asyncProxy = true};
+        std::string source = addCoordinates(row, rank);
+        if (multicast) row.operands.push_back(value("blocks", DType::U16));
+        row.ptx = fmt::format(
+            "cp.async.bulk.tensor.{}d.shared::{}.global.mbarrier::complete_tx::bytes{} [${{destination}}], {}, "
+            "[${{barrier}}]{};",
+            rank, ownBlock && !multicast ? "cta" : "cluster", multicast ? ".multicast::cluster" : "", source,
+            multicast ? ", ${blocks}" : "");
+        row.execute = eachLane([=](Machine& m, int lane) {
+          Box box = boxOf(m, lane, 1, 0, 3, rank);
+          auto blocks = static_cast<uint64_t>(multicast ? m.control(3 + rank, lane) : 1 << m.clusterRank());
+          for (int block : LaneSet{blocks}) {
+            box.tile = box.tile.inBlock(block);
+            m.transfer(lane, m.place(2, lane).inBlock(block), box.bytes(),
+                       [box](Machine& later) { loadBox(later, box); });
+          }
+        });
+        return row;
+      });
 }
 
 const Instruction& bulkStore(int rank, bool add) {

@@ -83,7 +83,7 @@ float truncateToTf32(float value) { return std::bit_cast<float>(std::bit_cast<ui
 
 template <class T>
 void decode(DType type, const uint8_t* bytes, int64_t count, T* values, int64_t stride) {
-  auto same = [](auto value) { return value; };
+  auto same = [](auto value) { return +value; };
   if (type == DType::I8) return decodeAs<int8_t>(bytes, count, values, stride, same);
   if (type == DType::F64) return decodeAs<double>(bytes, count, values, stride, same);
   if (type >= DType::TF32) return decodeAs<float>(bytes, count, values, stride, same);

@@ -247,7 +247,8 @@ const Instruction& print() {
                                 std::string line = m.text();
                                 size_t at = 0;
                                 for (int i = 0; i < m.operandCount(); ++i) {
-                                  if ((at = line.find("{}", at)) == std::string::npos) break;
+                                  at = line.find("{}", at);
+                                  if (at == std::string::npos) break;
                                   line.replace(at, 2, formatted(m.typeOf(i), m.value(i, lane).bits));
                                 }
                                 m.print(line);

@@ -120,9 +120,11 @@ const Instruction& proxyFence(bool sharedOnly) {
 const Instruction& scheduleFence() {
   // Blocks are one-dimensional, so the loop never runs; but ptxas cannot tell, and ends its basic block there.
   return intern("schedule.fence", []() -> Instruction {
-    return {.cuda = R"(asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @!p bra DONE; AGAIN: nanosleep.u32 0; @p bra AGAIN; DONE: }"
+    return {
+        .cuda =
+            R"(asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @!p bra DONE; AGAIN: nanosleep.u32 0; @p bra AGAIN; DONE: }"
              :: "r"(threadIdx.y) : "memory");)",
-            .execute = noEffect};
+        .execute = noEffect};
   });
 }
 

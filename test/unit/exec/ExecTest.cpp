@@ -3,9 +3,9 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <random>
 
 #include "../../../lib/exec/Lanes.h"
+#include "../../../lib/exec/Random.h"
 #include "tlc/exec/Verify.h"
 #include "tlc/ir/Ops.h"
 #include "tlc/ir/Text.h"
@@ -48,8 +48,8 @@ struct Fixture {
 bool says(const std::string& text, std::string_view words) { return text.find(words) != std::string::npos; }
 
 TEST_CASE("the quick lane functions agree with the table of operations") {
-  std::mt19937_64 random(1);
-  auto draw = [&](DType type) { return wrap(type, random() % 3 ? random() : random() % 5 - 2); };
+  exec::Random random{1};
+  auto draw = [&](DType type) { return wrap(type, random.below(3) ? random.next() : random.below(5) - 2); };
   auto same = [](DType type, Bits a, Bits b) {
     return a == b || (std::isnan(toDouble(type, a)) && std::isnan(toDouble(type, b)));
   };
