@@ -231,7 +231,8 @@ bool Simplifier::provesNatural(Sum sum, int& budget) const {
       auto provesAs = [&](const Expr& operand) {
         Sum change = difference(exactSumOf(operand, true), {{{leader.atom, 1, leader.summary}}});
         std::optional<Sum> replaced = combine(sum, 1, change, leader.coefficient);
-        return --budget >= 0 && replaced && provesNatural(std::move(*replaced), budget);
+        --budget;
+        return budget >= 0 && replaced && provesNatural(std::move(*replaced), budget);
       };
       if (std::ranges::all_of(leader.atom.args(), provesAs)) return true;
     }

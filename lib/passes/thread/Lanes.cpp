@@ -90,10 +90,11 @@ std::optional<Stmt> asOneStore(const Block& block) {
   ExprMap values;
   for (size_t i = 0; i + 1 < block.size(); ++i) {
     const auto* let = block[i].as<Let>();
+    if (!let) return std::nullopt;
+    Expr value = substitute(let->value, values);
     int nodes = 0;
-    if (!let ||
-        contains(values[let->var] = substitute(let->value, values), [&](const Expr&) { return ++nodes > kMostNodes; }))
-      return std::nullopt;
+    if (contains(value, [&](const Expr&) { return ++nodes > kMostNodes; })) return std::nullopt;
+    values[let->var] = std::move(value);
   }
   bool pointsInside = false;
   walkExprs(block, [&](const Expr& node) {

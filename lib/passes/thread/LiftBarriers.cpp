@@ -160,12 +160,11 @@ class Lifter {
     };
     for (const Stmt& stmt : run) {
       std::vector<Expr> bound = keepVisible && !stmt.as<For>() ? boundBy(stmt) : std::vector<Expr>{};
-      if (keepVisible && stmt.as<Alloc>()) {
+      const auto* let = stmt.as<Let>();
+      if (keepVisible && (stmt.as<Alloc>() || (let && !hasLoad(let->value)))) {
         result.push_back(stmt);
       } else if (bound.empty()) {
         guarded.push_back(stmt);
-      } else if (const auto* let = stmt.as<Let>(); let && !hasLoad(let->value)) {
-        result.push_back(stmt);
       } else {
         Expr var = bound[0], value = let ? let->value : makeVar(var.name(), var.type());
         Cell cell(var.name(), var.type(), stmt.loc());
@@ -176,8 +175,7 @@ class Lifter {
         result.emplace_back(Let{var, cell.get()}, stmt.loc());
         uniformity_.markDivergent(var.node());
       }
-      if (const auto* let = stmt.as<Let>(); let && uniformity_.namesThread(let->value))
-        uniformity_.markDivergent(let->var.node());
+      if (let) uniformity_.bind(let->var, let->value);
     }
     flush();
   }

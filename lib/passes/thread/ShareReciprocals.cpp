@@ -70,6 +70,7 @@ class Sharer {
   static bool isOneToOne(const Expr& index, const Nest& nest) {
     LinearForm form = Facts().linear(index);
     std::vector<std::pair<int64_t, int64_t>> digits;
+    digits.reserve(nest.loops.size());
     for (const For* loop : nest.loops) digits.emplace_back(form.coefficientOf(loop->var), *asInt(loop->extent));
     std::ranges::sort(digits);
     int64_t covered = 1;
