@@ -303,6 +303,9 @@ Gemm makeGemm(Interpreter& in, const Bound& args);
 // Layouts.cpp
 Value makeIndexMap(Interpreter& in, const Value& shape, const Value& function, bool isFragment, int64_t replicas);
 std::optional<Layout> fitLayout(Interpreter& in, const IndexMap& map, const Exprs& shape);
+/// Emits a copy as a parallel loop with the source's `loop_layout`, on which a program that places its own barriers may
+/// rely. Gives false if there is none, or none that fits.
+bool copyByLayout(Interpreter& in, const Box& source, const Box& destination, const Value& layout, bool async);
 /// Rewrites the accesses to the launch's global tensors that have a layout or a safe value.
 Block applyAnnotations(Interpreter& in, const Block& body);
 

@@ -81,7 +81,9 @@ Copy copyOf(In in, Args a, CopyEngine engine) {
 
 Value asyncCopy(In in, Args a) {
   Builder& builder = needing(in, a, Feature::AsyncCopy);
-  builder.emit(copyOf(in, a, CopyEngine::Async));
+  Copy copy = copyOf(in, a, CopyEngine::Async);
+  auto [source, destination] = pairUp(in, a[0], a[1], "T.async_copy");
+  if (!copyByLayout(in, source, destination, a[3], true)) builder.emit(copy);
   builder.call(isa::asyncCommit(), {});
   return {};
 }

@@ -158,6 +158,37 @@ std::optional<Layout> fitLayout(Interpreter& in, const IndexMap& map, const Expr
   return layout;
 }
 
+bool copyByLayout(Interpreter& in, const Box& source, const Box& destination, const Value& layout, bool async) {
+  if (layout.isNone()) return false;
+  auto* given = layout.as<IndexMap>();
+  if (!given || !given->isFragment) in.expected("a T.Fragment for 'loop_layout'", layout);
+  // The copy's loop has no axes of extent 1.
+  IndexMap map = *given;
+  for (size_t axis = map.shape.size(); axis-- > 0;) {
+    if (!isInt(map.shape[axis], 1) || map.shape.size() == 1) continue;
+    map.results[0] = substitute(map.results[0], {{map.vars[axis], makeInt(0)}});
+    map.shape.erase(map.shape.begin() + axis);
+    map.vars.erase(map.vars.begin() + axis);
+  }
+  Builder& builder = *in.builder;
+  Block block = builder.capture([&] {
+    forEachPair(in, source, destination,
+                [&](const Expr& value, const Expr& place) { builder.emit(Store{place, value, async}); });
+  });
+  if (!block.back().as<Parallel>()) return false;
+  Parallel loop = *block.back().as<Parallel>();
+  loop.layout = fitLayout(in, map, loop.extents);
+  if (!loop.layout) {
+    if (in.options.target.platform != Platform::Cpu)
+      in.diagnostics.warn(in.loc, "layout",
+                          "this copy's 'loop_layout' is ignored: its thread is not a sum of digits of the indices");
+    return false;
+  }
+  block.back() = Stmt(std::move(loop), in.loc);
+  builder.splice(block);
+  return true;
+}
+
 Block applyAnnotations(Interpreter& in, const Block& body) {
   Builder& builder = *in.builder;
   std::vector<Redirect> all = redirectsOf(in, *builder.launch);

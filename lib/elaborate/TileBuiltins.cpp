@@ -59,7 +59,8 @@ Value copy(In in, Args a) {
   if (a[0].as<Scalar>() && a[1].as<Scalar>()) {
     storeThrough(in, a[1], a[0]);
   } else if (from && to && !isLocal(source) && !isLocal(destination) && !(single && builder.inParallel())) {
-    if (product(from->extent) > 0) collectiveOf(in, "T.copy").emit(Copy{*from, *to});
+    if (product(from->extent) > 0 && !copyByLayout(in, source, destination, a[6], false))
+      collectiveOf(in, "T.copy").emit(Copy{*from, *to});
   } else {
     forEachPair(in, source, destination,
                 [&](const Expr& value, const Expr& place) { builder.emit(Store{place, value}); });
