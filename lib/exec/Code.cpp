@@ -326,7 +326,8 @@ class Compiler {
     int first = here_.firstThread, end = first + here_.threads;
     Site outer = here_;
     Expr test = substitute(condition, ofThread_);
-    if (program_.level == Level::Tile && uses(test, kernel_.thread) && contains(body, &isCollective)) {
+    if (program_.level == Level::Tile && uses(test, kernel_.thread) &&
+        contains(body, [](const Stmt& stmt) { return isCollective(stmt); })) {
       auto isOut = [&](int thread) { return isFalse(substitute(test, {{kernel_.thread, makeInt(thread)}})); };
       while (first + 1 < end && isOut(first)) ++first;
       while (first + 1 < end && isOut(end - 1)) --end;

@@ -16,7 +16,10 @@ namespace tlc {
 namespace {
 
 struct Fixture {
-  Program parse(const std::string& text) { return parseProgram(sources.add("test.tlir", text), &isa::findInstruction); }
+  Program parse(const std::string& text) {
+    return parseProgram(sources.add("test.tlir", text),
+                        [](std::string_view name) { return isa::findInstruction(name); });
+  }
 
   /// Four blocks that each run `body` on 64 elements.
   Program elementwise(const std::string& body, const std::string& type = "float32") {
