@@ -148,9 +148,9 @@ struct Trace {
 };
 
 /// Every pass runs, even those after `--stop-after`, because packing decides how frugal the earlier ones must be.
-Trace compileKernel(const Program& program, const Kernel& kernel, const std::vector<Pass>& passes,
-                    const PipelineOptions& options) {
-  for (auto frugality = Frugality::None;; frugality = static_cast<Frugality>(static_cast<int>(frugality) + 1)) {
+Trace compileToFit(const Program& program, const Kernel& kernel, const std::vector<Pass>& passes,
+                   const PipelineOptions& options, Frugality least) {
+  for (auto frugality = least;; frugality = static_cast<Frugality>(static_cast<int>(frugality) + 1)) {
     Trace trace;
     PassContext ctx{program, options, options.target, trace.diagnostics, frugality};
     for (const Pass& pass : passes) {
@@ -165,7 +165,7 @@ Trace compileKernel(const Program& program, const Kernel& kernel, const std::vec
       if (trace.kernels.back().sharedBytes > options.target.sharedBytes) break;
     }
     if (passes.empty() || trace.kernels.back().sharedBytes <= options.target.sharedBytes) {
-      if (frugality >= Frugality::NoPersistence)
+      if (frugality >= Frugality::NoPersistence && frugality > least)
         trace.diagnostics.remark(
             kernel.loc, "shared-memory-tight",
             "to fit shared memory this kernel gives up persistence, staging or stages; smaller tiles would keep them");
@@ -173,6 +173,24 @@ Trace compileKernel(const Program& program, const Kernel& kernel, const std::vec
     }
     if (frugality == Frugality::ConvertInRounds) reportOverflow(trace.kernels.back(), options.target);
   }
+}
+
+/// A lone warpgroup leaves the tensor cores idle while it does anything else, so a second resident block is worth more
+/// to it than persistence.
+Trace compileKernel(const Program& program, const Kernel& kernel, const std::vector<Pass>& passes,
+                    const PipelineOptions& options) {
+  auto fitsTwice = [&](const Trace& trace) {
+    return 2 * (trace.kernels.back().sharedBytes + 1024) <= options.target.sharedBytesPerProcessor;
+  };
+  auto isLone = [](const Stmt& stmt) {
+    return stmt.as<Threads>() && stmt.as<Threads>()->role == Role::Consumer && stmt.as<Threads>()->count <= 128;
+  };
+  Trace trace = compileToFit(program, kernel, passes, options, Frugality::None);
+  if (passes.empty() || !trace.kernels.back().launchedBlocks || fitsTwice(trace) ||
+      options.choices.contains("persistent") || std::ranges::none_of(trace.kernels.back().body, isLone))
+    return trace;
+  Trace lean = compileToFit(program, kernel, passes, options, Frugality::NoPersistence);
+  return fitsTwice(lean) ? lean : trace;
 }
 
 }  // namespace

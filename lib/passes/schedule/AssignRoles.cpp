@@ -291,16 +291,17 @@ class RoleBuilder {
   }
 
   Block release(const Ring& ring, const Turn& turn, const Block& uses, SourceLoc loc) const {
-    bool written = false, byThreads = false;
+    bool byThreads = false;
     walk(uses, [&](const Stmt& stmt) {
       for (const Access& access : ownAccesses(stmt)) {
         if (std::ranges::count(ring.members, access.buffer, &Member::ring) == 0) continue;
-        written = written || access.writes;
+
         byThreads = byThreads || !isWarpgroupProduct(stmt);
       }
     });
     Block block;
-    if (written && ring.bulk) block.push_back(call(isa::proxyFence(true), {}, loc));
+    // An arrival can overtake the loads before it, and the refill would then land under them.
+    if (byThreads && ring.bulk) block.push_back(call(isa::proxyFence(true), {}, loc));
     if (byThreads) block.push_back(call(isa::syncWarp(), {makeInt(-1)}, loc));
     Expr lane = kernel_.thread % kWarp, empty = addressOf(ring.empty, {turn.slot});
     append(block, ring.multicast ? guarded(less(lane, 2), {call(isa::arriveRemote(), {empty, lane}, loc)}, loc)

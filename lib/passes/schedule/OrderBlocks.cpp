@@ -53,6 +53,8 @@ class Planner {
     walk(kernel_.body, [&](const Stmt& stmt) {
       if (const auto* let = stmt.as<Let>(); let && isInteger(let->var.type()))
         values[let->var] = substitute(let->value, values);
+      if (const auto* branch = stmt.as<If>(); branch && holdsCollective({stmt}))
+        irregular_ = irregular_ || readsMemory(substitute(branch->condition, values));
       if (const auto* loop = stmt.as<For>(); loop && loop->stages > 0)
         noteLoop(*loop, substitute(loop->extent, values));
     });
@@ -86,7 +88,6 @@ class Planner {
   void noteLoop(const For& loop, const Expr& steps) {
     walk(loop.body, [&](const Stmt& stmt) {
       if (filledTile(ctx_, kernel_, stmt)) fills_.push_back(stmt);
-      irregular_ = irregular_ || (stmt.as<If>() && holdsCollective({stmt}) && readsMemory(stmt.as<If>()->condition));
     });
     auto isBlockOrSize = [&](const Expr& var) {
       return std::ranges::count(kernel_.blocks, var) > 0 ||

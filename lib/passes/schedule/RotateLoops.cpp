@@ -18,8 +18,6 @@
 namespace tlc {
 namespace {
 
-constexpr int64_t kOverlapQuarters = 1;
-
 struct Parts {
   Block head;    // Up to the end of G1.
   Block middle;  // E, in the source's order.
@@ -61,7 +59,7 @@ class Rotator {
     Block body = issued(parts->head);
     append(body, at(issued(parts->tail), before));
     body.push_back(call(isa::wgmmaWait(), {makeInt(1)}, loc));
-    append(body, withWait(parts->early, loc));
+    append(body, withWait(*parts, steps, loc));
     append(body, parts->late);
     all.emplace_back(For{before, steps - 1, at(body, before + 1), loop->kind, loop->stages}, loc);
     append(all, at(parts->tail, steps - 1));
@@ -72,7 +70,8 @@ class Rotator {
  private:
   /// Left alone, ptxas lifts the second wait to near the start of E1. So the wait stands behind a fence, part of the
   /// way through E1's last large loop, whose other part then mixes with E2.
-  Block withWait(const Block& early, SourceLoc loc) const {
+  Block withWait(const Parts& parts, const Expr& steps, SourceLoc loc) const {
+    const Block& early = parts.early;
     auto isLarge = [](const Stmt& stmt) {
       const auto* loop = stmt.as<Parallel>();
       auto isSlow = [](const Expr& node) { return node.op() >= Op::Div && node.op() < Op::ExactAdd; };
@@ -82,7 +81,10 @@ class Rotator {
              contains(write->value, isSlow);
     };
     Stmt wait = call(isa::wgmmaWait(), {makeInt(0)}, loc), fence = call(isa::scheduleFence(), {}, loc);
-    int64_t quarters = std::clamp<int64_t>(ctx_.choice("overlap").value_or(kOverlapQuarters), 0, 4);
+    // It pays where G2 is long and the groups run free; with three groups, or uneven loops, they take turns instead.
+    bool pays = kernel_.threads == 256 && steps.is(Op::Const) &&
+                registersOf(kernel_, parts.tail.back().as<Gemm>()->c.buffer) >= 64;
+    int64_t quarters = std::clamp<int64_t>(ctx_.choice("overlap").value_or(pays), 0, 4);
     auto large = std::find_if(early.rbegin(), early.rend(), isLarge);
     Block result = early;
     if (quarters == 0 || large == early.rend()) {

@@ -46,12 +46,15 @@ class Turns {
       bool counts = stmt.as<Let>() || (stmt.as<Store>() && stmt.as<Store>()->place.buffer()->scope == Scope::Local);
       return !counts && !isIssue(stmt) && !isCallOf(stmt, isa::waitParity());
     });
-    auto fromRegisters = [](const Stmt& stmt) { return isIssue(stmt) && stmt.as<Gemm>()->a.buffer->scope == Scope::Fragment; };
+    auto fromRegisters = [](const Stmt& stmt) {
+      return isIssue(stmt) && stmt.as<Gemm>()->a.buffer->scope == Scope::Fragment;
+    };
     // A write to shared memory could put a barrier over all groups inside a turn.
     bool writesShared = std::ranges::any_of(accessesOf(body), [](const Access& access) {
       return access.writes && !access.atomic && access.buffer->scope == Scope::Shared;
     });
-    if (std::count_if(first, end, isIssue) < 2 || std::none_of(first, end, fromRegisters) || writesShared) return std::nullopt;
+    if (std::count_if(first, end, isIssue) < 2 || std::none_of(first, end, fromRegisters) || writesShared)
+      return std::nullopt;
     size_t start = first - body.begin();
     body.insert(end, pass());
     body.insert(body.begin() + start, take());
@@ -72,7 +75,8 @@ Kernel takeTurns(const PassContext& ctx, const Kernel& kernel) {
     if (!role || role->role != Role::Consumer || role->count % kWarpgroup != 0 || role->count == kWarpgroup) continue;
     int groups = role->count / kWarpgroup;
     bool ranged = contains(role->body, [](const Stmt& inner) { return inner.as<Threads>() != nullptr; });
-    if (!ranged && ctx.choice("turns").value_or(groups > 2) != 0)
+    bool fenced = contains(role->body, [](const Stmt& inner) { return isCallOf(inner, isa::scheduleFence()); });
+    if (!ranged && ctx.choice("turns").value_or(groups > 2 || !fenced) != 0)
       stmt = mapBlocks(stmt, [&](const Block& body) { return Turns(kernel, groups).run(body); });
   }
   return result;

@@ -1,5 +1,6 @@
 // The asynchronous proxy sees a thread's ordinary writes only after that thread has run a proxy fence (PTX ISA, "Async
 // proxy"). So the fence follows the writes, ahead of whatever barrier publishes them; a run of writes shares one.
+// Reads of shared memory that the proxy will overwrite need the fence too.
 
 #include "PlaceFences.h"
 
@@ -86,8 +87,13 @@ class FencePlacer {
     walk({outer}, [&](const Stmt& stmt) {
       if (landsCopies(stmt)) std::ranges::for_each(copied_, wrote);
       if (usesProxy(stmt) || queueJoinedBy(stmt)) return;
-      for (const Access& access : memoryAccesses(stmt, kernel_))
-        if (access.writes) wrote(access.buffer);
+      for (const Access& access : memoryAccesses(stmt, kernel_)) {
+        auto overwrites = [&](const auto& use) {
+          return use.second && mayShareBytes(program_, kernel_, access.buffer, use.first);
+        };
+        if (access.writes || (access.buffer->scope == Scope::Shared && std::ranges::any_of(later, overwrites)))
+          wrote(access.buffer);
+      }
     });
     return fence;
   }

@@ -87,7 +87,7 @@ def attentions(small: bool) -> Iterator[Case]:
 
     forward = {
         128: [(128, 128, 2, 256), (128, 64, 3, 256)],
-        64: [(192, 128, 2, 384), (128, 128, 2, 256), (128, 128, 3, 256)],
+        64: [(192, 128, 2, 384), (128, 128, 3, 256), (128, 128, 2, 256), (64, 128, 2, 128)],
     }
     for dim, values in forward.items():
         for causal in False, True:
