@@ -25,6 +25,32 @@ def quotients(X: T.Tensor((8, 2000), T.float32), By: T.Tensor((8,), T.float32)):
     return Y
 
 
+# REDEFINE: %{entry} = extremes
+# RUN: %{check}
+# extremes: inverse{{.*}}: float64 =
+@T.macro
+def any_float(n):
+    """Zeros, infinities, NaNs and subnormals, and short mantissas, whose quotients are often ties."""
+    bits = (n * 1640531527) ^ ((n * n * 668265263) >> 13)
+    kept = T.if_then_else(n % 3 == 0, -1, T.if_then_else(n % 7 < 4, -(1 << 21), -(1 << 31) + 15))
+    return T.reinterpret(T.if_then_else(n % 29 == 0, 255 << 23, bits & kept), T.float32)
+
+
+@tilelang.jit
+def extremes():
+    Y = T.empty((256, 1024), T.float32)
+    with T.Kernel(256, threads=128) as b:
+        x = T.alloc_fragment((1024,), T.float32)
+        by = any_float(b + 1)
+        for j in T.Parallel(1024):
+            x[j] = any_float(b * 1024 + j)
+        for j in T.Parallel(1024):
+            x[j] /= by
+        for j in T.Parallel(1024):
+            Y[b, j] = T.if_then_else(T.isnan(x[j]), 7.0, x[j])
+    return Y
+
+
 # REDEFINE: %{entry} = nibbles
 # RUN: %{check}
 # nibbles: call lop3.and_or({{.*}} * 65537, uint32(15728655),

@@ -132,10 +132,17 @@ class PairWriter {
       bases[lane] = makeNumber(static_cast<double>(base), type_);
       biases[lane] = cast(type_, facts_->simplify(cast(DType::I32, base - rests[lane])));
     }
-    if (!bits.is(Op::BitAnd)) return emit(Op::Sub, bits + joinFloats(bases), joinFloats(biases));
+    Expr bias = joinFloats(biases), lack = facts_->simplify(cast(DType::I32, 0 - rests[0]));
+    if (Range range = facts_->range(lack); range.min >= 0 && range.max > range.min && range.max < 1 << mantissa &&
+                                           facts_->proves(equal(rests[0], rests[1]))) {
+      // A zero point that fits the mantissa needs no conversion either.
+      bias = cast(DType::U32, lack) * 0x10001 + joinFloats({bases[0], bases[0]});
+      if (highOffset != 0) bias = emit(Op::Add, bias, joinFloats({makeNumber(0, type_), bases[1] - bases[0]}));
+    }
+    if (!bits.is(Op::BitAnd)) return emit(Op::Sub, bits + joinFloats(bases), bias);
     Expr biased = makeVar("biased", DType::U32);
     block_.emplace_back(Call{&isa::maskAndSet(), {bits.arg(0), bits.arg(1), joinFloats(bases)}, biased}, loc_);
-    return emit(Op::Sub, biased, joinFloats(biases));
+    return emit(Op::Sub, biased, bias);
   }
 
   /// Puts a field in each half of a word, and says at which bit of its half the second one starts. Neighbours in one

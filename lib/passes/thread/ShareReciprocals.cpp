@@ -1,9 +1,9 @@
 // Divides a thread's registers by one divisor through one reciprocal. With r = 1 / y and q = x * r, the correctly
 // rounded quotient is fma(-fma(q, y, -x), r, q), so long as nothing overflows or underflows on the way. One branch
-// checks that for all the values, and divides as before if it fails:
+// checks that for all the values. If it fails they do the same in doubles, which takes fewer registers than division:
 //
 //     for i in range(32): x[i] = x[i] / y
-//  => q[..] = x[..]; if safe(q, y): q[..] = corrected(q[..], 1 / y); else: q[..] = q[..] / y; x[..] = q[..]
+//  => q[..] = x[..]; if safe(q, y): q[..] = corrected(q[..], 1 / y); else: the same in F64; x[..] = q[..]
 
 #include <algorithm>
 
@@ -23,12 +23,27 @@ constexpr int64_t kLeastQuotients = 8, kMostQuotients = 128;
 
 Expr real(double value) { return makeNumber(value, DType::F32); }
 
+/// The corrected products, computed in `type`. In F64 nothing overflows, and the result is too near the true quotient
+/// to round to another F32; where the correction gives zero or NaN, the product is already right.
+Block divideIn(DType type, const Nest& nest, const Expr& quotient, const Expr& divisor, SourceLoc loc) {
+  Expr x = cast(type, load(quotient)), y = cast(type, divisor);
+  Expr inverse = makeVar("inverse", type), guess = makeVar("guess", type), corrected = makeVar("corrected", type);
+  Expr excess = apply(Op::Fma, {guess, y, apply(Op::Neg, {x})});
+  Expr holds = type == DType::F32 ? makeBool(true) : less(makeNumber(0, type), apply(Op::Abs, {corrected}));
+  Block result{{Let{inverse, makeNumber(1, type) / y}, loc}};
+  append(result, nest.around({{Let{guess, apply(Op::ExactMul, {x, inverse})}, loc},
+                              {Let{corrected, apply(Op::Fma, {apply(Op::Neg, {excess}), inverse, guess})}, loc},
+                              {Store{quotient, cast(DType::F32, select(holds, corrected, guess))}, loc}},
+                             loc));
+  return result;
+}
+
 /// Divides the places of `quotient` in the nest by `divisor`.
 Block divideAll(const Nest& nest, const Expr& quotient, const Expr& divisor, SourceLoc loc) {
   auto cell = [&](const char* name, DType type) {
     return addressOf(makeBuffer(name, type, Scope::Local, {1}, loc), {makeInt(0)});
   };
-  Expr x = load(quotient), y = makeVar("divisor", DType::F32), inverse = makeVar("inverse", DType::F32);
+  Expr x = load(quotient), y = makeVar("divisor", DType::F32);
   Expr smallest = cell("smallest", DType::U32), largest = cell("largest", DType::F32);
   Block result{{Let{y, divisor}, loc},
                {Alloc{smallest.buffer()}, loc},
@@ -42,13 +57,8 @@ Block divideAll(const Nest& nest, const Expr& quotient, const Expr& divisor, Sou
   Expr safe = both(both(lessEqual(real(0x1p-24), y), lessEqual(y, real(0x1p24))),
                    both(lessEqual(load(largest), real(0x1p100)), lessEqual((127 - 100) << 24, load(smallest))));
 
-  Expr guess = makeVar("guess", DType::F32);
-  Expr excess = apply(Op::Fma, {guess, y, apply(Op::Neg, {x})});
-  Block fast{{Let{inverse, real(1) / y}, loc}};
-  append(fast, nest.around({{Let{guess, apply(Op::ExactMul, {x, inverse})}, loc},
-                            {Store{quotient, apply(Op::Fma, {apply(Op::Neg, {excess}), inverse, guess})}, loc}},
-                           loc));
-  result.emplace_back(If{safe, std::move(fast), nest.around({{Store{quotient, x / y}, loc}}, loc)}, loc);
+  result.emplace_back(
+      If{safe, divideIn(DType::F32, nest, quotient, y, loc), divideIn(DType::F64, nest, quotient, y, loc)}, loc);
   return result;
 }
 
