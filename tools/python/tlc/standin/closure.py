@@ -25,7 +25,8 @@ class Staged:
 
     def __init__(self, function: types.FunctionType, role: str) -> None:
         self.__name__, self.__doc__, self.__wrapped__ = function.__name__, function.__doc__, function
-        self.function, self.role = function, role
+        self.function: types.FunctionType = function
+        self.role = role
         self.outer_locals = _enclosing_locals(function)
 
 
