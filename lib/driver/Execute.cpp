@@ -47,6 +47,13 @@ class Execution {
     const Program& source = compilation_.source();
     bool cpu = compilation_.target().platform == Platform::Cpu;
     if (options_.on == "device" || (cpu && options_.on.empty())) {
+      if (cpu) {
+        // Native code runs in this process, so a wild access must be found before it can end it.
+        VerifyOptions alone = options;
+        alone.run.print = [](const std::string& /*line*/) {};
+        Diagnostics repeatedBelow;
+        tlc::verify(source, nullptr, arguments_, alone, repeatedBelow);
+      }
       options.device = clone(arguments_);
       runOnDevice(*options.device);
     }

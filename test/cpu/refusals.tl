@@ -40,3 +40,13 @@ def asserts(X):
     with T.Kernel(1) as _:
         # ASSERTS: refusals.tl:[[@LINE+1]]:{{.*}}assertion failed: 100%s wrong
         T.device_assert(X[0] != X[0] // 1 * 1, "100%s wrong")
+
+
+# RUN: not %tlc %s -t cpu --verify -e wild 2>&1 | FileCheck %s --check-prefix=WILD
+@tilelang.jit
+def wild(X):
+    X: T.Tensor((4,), T.int64)
+    with T.Kernel(1) as _:
+        far = T.make_tensor(X[0], (4,), T.int64)
+        # WILD: refusals.tl:[[@LINE+1]]:{{.*}}[out-of-bounds]
+        X[1] = far[0]

@@ -139,7 +139,7 @@ def kernel(rng: random.Random, signature: Signature) -> list[str]:
 
 
 def generate(seed: int, targets: Sequence[str]) -> Case:
-    """The program depends on the seed alone."""
+    """The program depends on the seed alone, except that the CPU gets one with no thread index."""
     rng, signature = random.Random(seed), Signature()
     body = [line for _ in range(rng.choice((1,) * 9 + (2,))) for line in kernel(rng, signature)]
     lines = ["import tilelang", "import tilelang.language as T", ""]
@@ -155,4 +155,7 @@ def generate(seed: int, targets: Sequence[str]) -> Case:
         flags.append(("--sm-count", str(rng.choice((1, 2, 2, 4)))))
     if rng.random() < 0.1:
         flags.append(("--no-tf32", ""))
-    return Case("\n".join(lines + ["    " + line for line in body]) + "\n", rng.choice(targets), tuple(flags))
+    case = Case("\n".join(lines + ["    " + line for line in body]) + "\n", rng.choice(targets), tuple(flags))
+    if case.target == "cpu" and "T.get_thread_binding" in case.source:
+        return generate(rng.getrandbits(63), ["cpu"])
+    return case
