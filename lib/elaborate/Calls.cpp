@@ -40,6 +40,7 @@ void bindParameters(Interpreter& in, const Function& function, Arguments& args, 
                                       next, args.positional.size()));
   for (const auto& [keyword, value] : args.keywords) {
     std::vector<std::string> known;
+    known.reserve(parameters.size());
     for (const Node* parameter : parameters) known.push_back(parameter->text);
     if (std::ranges::count(known, keyword) > 0)
       bind(keyword, value);

@@ -116,8 +116,7 @@ void iterate(Interpreter& in, const Value& iterable, FunctionRef<bool(const Valu
   auto next = [&](Value item) { return in.step(), visit(item); };
   if (auto* sequence = iterable.as<Sequence>()) {
     size_t taken = 0;
-    while (taken < sequence->items.size() && next(sequence->items[taken++])) {
-    }
+    for (bool more = true; more && taken < sequence->items.size(); ++taken) more = next(sequence->items[taken]);
     if (sequence->kind == Sequence::Kind::Iterator)
       sequence->items.erase(sequence->items.begin(), sequence->items.begin() + std::min(taken, sequence->items.size()));
   } else if (auto* range = iterable.as<IntRange>()) {

@@ -133,7 +133,9 @@ std::string formatPercent(Interpreter& in, const std::string& text, const Value&
   std::string result;
   size_t next = 0;
   for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '%' || text[++at] == '%') {
+    bool escapes = text[at] == '%';
+    at += escapes;
+    if (!escapes || text[at] == '%') {
       result += text[at];
       continue;
     }

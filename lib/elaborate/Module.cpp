@@ -210,6 +210,7 @@ std::optional<Value> Module::exported(Interpreter& in, const std::string& name) 
 
 std::vector<std::string> Module::attributeNames() const {
   std::vector<std::string> names;
+  names.reserve(binders_.size());
   for (const auto& entry : binders_) names.push_back(entry.first);
   for (std::span<const Native> table : tablesOf(name))
     for (const Native& row : table)
