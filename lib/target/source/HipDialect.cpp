@@ -194,6 +194,7 @@ extern "C" __attribute__((device)) int printf(const char*, ...);
   /// A function of `a`, `b` and `c`, as many as there are operands.
   Code helper(std::string_view name, DType type, const std::vector<Code>& args, const std::string& body) {
     std::vector<std::string> parameters;
+    parameters.reserve(args.size());
     for (size_t i = 0; i < args.size(); ++i) parameters.push_back(fmt::format("{} {}", typeName(type), "abc"[i]));
     return call(helpers_.define(typeName(type), fmt::format("{}_{}", name, shortName(type)), join(parameters), body),
                 args);
