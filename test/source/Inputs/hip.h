@@ -3,6 +3,7 @@
 #include "host.h"
 
 // clang-format off
+#define amdgpu_flat_work_group_size(...)
 #define __builtin_amdgcn_workitem_id_x() threadIdx.x
 #define __builtin_amdgcn_workgroup_id_x() blockIdx.x
 #define __builtin_fmin fmin
@@ -44,4 +45,4 @@ TWO(pow) TWO(fmod) TWO(atan2) TWO(hypot)
   LIBRARY(name##_rtp, single##_ru(a, b, c), wide##_ru(a, b, c)) \
   LIBRARY(name##_rtn, single##_rd(a, b, c), wide##_rd(a, b, c))
 DIRECTED(add, __fadd, __dadd) DIRECTED(sub, __fsub, __dsub) DIRECTED(mul, __fmul, __dmul) DIRECTED(fma, __fmaf, __fma)
-// clang-format on
+    // clang-format on
