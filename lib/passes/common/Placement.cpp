@@ -56,6 +56,8 @@ Expr Placement::number(const std::vector<size_t>& positions) const {
 Block Placement::nest(const std::vector<size_t>& positions, Block body, SourceLoc loc, LoopKind innermost) const {
   for (size_t position : positions) {
     LoopKind kind = position == positions.front() ? innermost : LoopKind::Unrolled;
+    if (kind == LoopKind::Unrolled && layout.size(Hardware::Register) > kMostInRegisters && layout.digits[position].extent > 4)
+      kind = LoopKind::Serial;
     body = {{For{values[position], makeInt(layout.digits[position].extent), std::move(body), kind}, loc}};
   }
   return body;

@@ -7,6 +7,9 @@
 
 namespace tlc {
 
+/// An array of more elements than this lives in memory whatever is done, so its loops are not worth unrolling.
+constexpr int64_t kMostInRegisters = 512;
+
 /// A layout's digits as one thread sees them: a variable for each register digit, and a piece of the thread index for
 /// each thread digit.
 struct Placement {

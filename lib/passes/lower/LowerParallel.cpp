@@ -92,6 +92,7 @@ Block Lowering::lowerByLayout(const Parallel& loop, const Site& site, SourceLoc 
   std::vector<Access> accesses = accessesOf(loop.body);
   bool unrolled = std::ranges::any_of(accesses, [](const Access& a) { return a.buffer->scope == Scope::Fragment; });
   Layout layout = *loop.layout;
+  unrolled = unrolled && layout.size(Hardware::Register) <= kMostInRegisters;
   // Asynchronous copies hold no registers while in flight, so more of them are worth issuing together.
   bool async = contains(loop.body, [](const Stmt& s) { return s.as<Store>() && s.as<Store>()->async; });
   int64_t most = async ? 4 * kUnrolledIterations : kUnrolledIterations;

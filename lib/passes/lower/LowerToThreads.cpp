@@ -14,7 +14,8 @@ constexpr int64_t kLongestUnrolled = 128;
 
 bool indexesRegisters(const For& loop) {
   return std::ranges::any_of(accessesOf(loop.body), [&](const Access& access) {
-    return access.buffer->scope == Scope::Local && uses(access.origin[0], loop.var);
+    return access.buffer->scope == Scope::Local && uses(access.origin[0], loop.var) &&
+           product(staticShape(access.buffer)) <= kMostInRegisters;
   });
 }
 

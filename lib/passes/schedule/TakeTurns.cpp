@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/Building.h"
+#include "schedule/Budget.h"
 #include "schedule/SchedulePasses.h"
 #include "tlc/analysis/Effects.h"
 #include "tlc/isa/Nvidia.h"
@@ -76,7 +77,10 @@ Kernel takeTurns(const PassContext& ctx, const Kernel& kernel) {
     int groups = role->count / kWarpgroup;
     bool ranged = contains(role->body, [](const Stmt& inner) { return inner.as<Threads>() != nullptr; });
     bool fenced = contains(role->body, [](const Stmt& inner) { return isCallOf(inner, isa::scheduleFence()); });
-    if (!ranged && ctx.choice("turns").value_or(groups > 2 || !fenced) != 0)
+    bool longProducts = contains(role->body, [&](const Stmt& inner) {
+      return isIssue(inner) && inner.as<Gemm>()->a.buffer->scope == Scope::Fragment && registersOf(kernel, inner.as<Gemm>()->c.buffer) >= 64;
+    });
+    if (!ranged && ctx.choice("turns").value_or(groups > 2 || (!fenced && longProducts)) != 0)
       stmt = mapBlocks(stmt, [&](const Block& body) { return Turns(kernel, groups).run(body); });
   }
   return result;
