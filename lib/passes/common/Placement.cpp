@@ -49,14 +49,16 @@ std::vector<size_t> Placement::positions(Hardware hardware) const {
 
 Expr Placement::number(const std::vector<size_t>& positions) const {
   Expr result = makeInt(0);
-  for (size_t i = positions.size(); i-- > 0;) result = result * layout.digits[positions[i]].extent + values[positions[i]];
+  for (size_t i = positions.size(); i-- > 0;)
+    result = result * layout.digits[positions[i]].extent + values[positions[i]];
   return result;
 }
 
 Block Placement::nest(const std::vector<size_t>& positions, Block body, SourceLoc loc, LoopKind innermost) const {
   for (size_t position : positions) {
     LoopKind kind = position == positions.front() ? innermost : LoopKind::Unrolled;
-    if (kind == LoopKind::Unrolled && layout.size(Hardware::Register) > kMostInRegisters && layout.digits[position].extent > 4)
+    if (kind == LoopKind::Unrolled && layout.size(Hardware::Register) > kMostInRegisters &&
+        layout.digits[position].extent > 4)
       kind = LoopKind::Serial;
     body = {{For{values[position], makeInt(layout.digits[position].extent), std::move(body), kind}, loc}};
   }

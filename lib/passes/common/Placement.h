@@ -27,7 +27,8 @@ struct Placement {
   /// The number that some digits make, the first being least significant.
   Expr number(const std::vector<size_t>& positions) const;
   /// Loops over some register digits, the first being innermost.
-  Block nest(const std::vector<size_t>& positions, Block body, SourceLoc loc, LoopKind innermost = LoopKind::Unrolled) const;
+  Block nest(const std::vector<size_t>& positions, Block body, SourceLoc loc,
+             LoopKind innermost = LoopKind::Unrolled) const;
 
   Layout layout;
   Expr thread;

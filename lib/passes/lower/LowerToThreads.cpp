@@ -1,5 +1,5 @@
-// Turns Tile IR with layouts into Thread IR: each fragment becomes a local array, each tile operation one or more Steps,
-// and each access a flat one with its bounds check spelt out. It places no barrier between statements.
+// Turns Tile IR with layouts into Thread IR: each fragment becomes a local array, each tile operation one or more
+// Steps, and each access a flat one with its bounds check spelt out. It places no barrier between statements.
 #include <algorithm>
 
 #include "lower/LowerPasses.h"
@@ -23,8 +23,11 @@ bool indexesRegisters(const For& loop) {
 bool onlyReadsMemory(const Block& body) {
   auto isStep = [](const Stmt& stmt) { return stmt.as<Step>() != nullptr; };
   auto writesMemory = [](const Access& access) { return access.writes && access.buffer->scope != Scope::Local; };
-  auto orders = [](const Stmt& stmt) { return stmt.as<Sync>() || (stmt.as<Call>() && stmt.as<Call>()->instruction->synchronises); };
-  return !body.empty() && std::ranges::all_of(body, isStep) && std::ranges::none_of(accessesOf(body), writesMemory) && !contains(body, orders);
+  auto orders = [](const Stmt& stmt) {
+    return stmt.as<Sync>() || (stmt.as<Call>() && stmt.as<Call>()->instruction->synchronises);
+  };
+  return !body.empty() && std::ranges::all_of(body, isStep) && std::ranges::none_of(accessesOf(body), writesMemory) &&
+         !contains(body, orders);
 }
 
 }  // namespace
@@ -88,7 +91,8 @@ Block Lowering::lower(const Stmt& stmt, const Site& site) {
   if (isCallOf(stmt, isa::wgmmaWait())) return lowerWait(stmt);
   require(!stmt.as<Fill>() && !stmt.as<Scan>(), "a tile operation was not expanded");
   Stmt own = mapExprs(stmt, [&](const Expr& expr) { return lower(expr, site.facts); });
-  if (const auto* write = stmt.as<Store>()) return guarded(guardOf(write->place.buffer(), lower(write->place.args(), site.facts), site.facts), {own}, loc);
+  if (const auto* write = stmt.as<Store>())
+    return guarded(guardOf(write->place.buffer(), lower(write->place.args(), site.facts), site.facts), {own}, loc);
   return {lowerLoop(own, site)};
 }
 
@@ -99,7 +103,8 @@ Stmt Lowering::lowerLoop(const Stmt& stmt, const Site& site) {
   For loop = *lowered.as<For>();
   loop.stages = 0;
   // An array stays in registers only if every index into it is constant.
-  if (loop.kind == LoopKind::Serial && asInt(loop.extent).value_or(kLongestUnrolled + 1) <= kLongestUnrolled && indexesRegisters(loop))
+  if (loop.kind == LoopKind::Serial && asInt(loop.extent).value_or(kLongestUnrolled + 1) <= kLongestUnrolled &&
+      indexesRegisters(loop))
     loop.kind = LoopKind::Unrolled;
   Stmt result(loop, stmt.loc());
   return onlyReadsMemory(loop.body) && !readsMemory(loop.extent) ? Stmt(Step{"", {result}}, stmt.loc()) : result;

@@ -78,7 +78,8 @@ Kernel takeTurns(const PassContext& ctx, const Kernel& kernel) {
     bool ranged = contains(role->body, [](const Stmt& inner) { return inner.as<Threads>() != nullptr; });
     bool fenced = contains(role->body, [](const Stmt& inner) { return isCallOf(inner, isa::scheduleFence()); });
     bool longProducts = contains(role->body, [&](const Stmt& inner) {
-      return isIssue(inner) && inner.as<Gemm>()->a.buffer->scope == Scope::Fragment && registersOf(kernel, inner.as<Gemm>()->c.buffer) >= 64;
+      return isIssue(inner) && inner.as<Gemm>()->a.buffer->scope == Scope::Fragment &&
+             registersOf(kernel, inner.as<Gemm>()->c.buffer) >= 64;
     });
     if (!ranged && ctx.choice("turns").value_or(groups > 2 || (!fenced && longProducts)) != 0)
       stmt = mapBlocks(stmt, [&](const Block& body) { return Turns(kernel, groups).run(body); });
