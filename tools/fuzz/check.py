@@ -71,14 +71,8 @@ class Checker:
             failure = self.run(command)
             if not failure and self.assemble:
                 choices = [word for flag in case.flags if flag[0] != "--input" for word in flag if word]
-                failure = self.run(
-                    [
-                        *command[:4],
-                        *choices,
-                        "--emit",
-                        "sass" if case.target.startswith("sm") else "ll" if case.target == "cpu" else "hip",
-                    ]
-                )
+                suffix = {"sm": ".cubin", "gf": ".hsaco", "cp": ".o"}[case.target[:2]]
+                failure = self.run([*command[:4], *choices, "-o", str(path.with_suffix(suffix))])
             return failure
 
     def run(self, command: list[str]) -> Failure | None:
