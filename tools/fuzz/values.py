@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from builder import Builder, Shape, Tile
-from dtypes import DATA_BOUND, FLOAT32, INT32, MAX_BOUND, DType
+from dtypes import DATA_BOUND, ALL, FLOAT32, INT32, MAX_BOUND, DType
+
+NARROW = [ALL[name] for name in ("float16", "float16", "bfloat16", "int16")]
 
 
 @dataclass
@@ -59,7 +61,8 @@ class Expressions:
         self, b: Builder, indices: Sequence[str], shape: Shape, target: tuple[Tile, str] | None = None
     ) -> None:
         self.b, self.indices, self.target = b, list(zip(indices, shape, strict=True)), target
-        self.dtype: DType = b.pick((INT32, FLOAT32, FLOAT32))
+        self.dtype: DType = b.pick((INT32, FLOAT32, FLOAT32, b.pick(NARROW)))
+        self.limit = min(MAX_BOUND, self.dtype.exact // 2)
 
     def leaf(self) -> Value:
         b = self.b
@@ -78,8 +81,8 @@ class Expressions:
             tile = b.recent(fitting if fitting and b.chance(0.8) else b.tiles)
             value = element(b, tile, self.indices)
             if tile.dtype == self.dtype:
-                return value.within(MAX_BOUND)
-        value = value.within(MAX_BOUND)
+                return value.within(self.limit)
+        value = value.within(self.limit)
         return Value(f"T.cast({value.text}, {self.dtype})", value.bound)
 
     def condition(self) -> str:
@@ -104,9 +107,10 @@ class Expressions:
         left, right = self.value(depth - 1), self.value(depth - 1) if b.chance(0.75) else Value("2", 2)
         kind = b.pick(("+", "+", "-", "*", "T.max", "T.min", "select", "abs"))
         if kind == "*":
-            right = right.within(64)
+            right = right.within(16)
             result = Value(
-                f"({left.within(MAX_BOUND // 64).text} * {right.text})", min(left.bound, MAX_BOUND // 64) * right.bound
+                f"({left.within(self.limit // 16).text} * {right.text})",
+                min(left.bound, self.limit // 16) * right.bound,
             )
         elif kind in "+-":
             result = Value(f"({left.text} {kind} {right.text})", left.bound + right.bound)
@@ -115,4 +119,4 @@ class Expressions:
         else:
             head = f"T.if_then_else({self.condition()}, " if kind == "select" else f"{kind}("
             result = Value(f"{head}{left.text}, {right.text})", max(left.bound, right.bound))
-        return result.within(MAX_BOUND)
+        return result.within(self.limit)
