@@ -59,6 +59,7 @@ std::string errorAfter(std::string_view from, std::string_view to) {
 TEST_CASE("text prints back unchanged") { CHECK(printProgram(parse(kTile)) == kTile); }
 
 TEST_CASE("constants of every type keep their bits") {
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat.
   std::mt19937_64 random(1);
   Program program = parse(kTile);
   Block& body = program.kernels[0].body = {};
