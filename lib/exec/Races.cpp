@@ -61,7 +61,7 @@ class Access {
   }
 
  private:
-  bool follows(const Stamp& earlier, bool wrote) const {
+  bool follows(const Stamp& earlier, bool acrossProxies) const {
     if (earlier.time == 0) return true;
     if (earlier.cluster != stamp_.cluster) {
       const Launch& launch = cluster_.launch;
@@ -70,7 +70,7 @@ class Access {
     }
     if (!view_) return !together_ || earlier.time != stamp_.time || earlier.agent == stamp_.agent;
     Knowledge knowledge = view_->of(earlier.agent);
-    return earlier.time <= (wrote && stamp_.proxy && !earlier.proxy ? knowledge.fenced : knowledge.seen);
+    return earlier.time <= (acrossProxies && stamp_.proxy && !earlier.proxy ? knowledge.fenced : knowledge.seen);
   }
 
   /// How likely the read is to be unordered with a write that follows this access.
@@ -86,7 +86,9 @@ class Access {
   }
 
   void requireAfter(const Stamp& earlier, bool wrote, int64_t address, std::string_view verb) const {
-    if (!(earlier.atomic && stamp_.atomic) && !follows(earlier, wrote)) reportRace(earlier, wrote, address, verb);
+    // On hardware an arrival overtakes reads of shared memory too, unless a proxy fence stands between.
+    if (!(earlier.atomic && stamp_.atomic) && !follows(earlier, wrote || !global_))
+      reportRace(earlier, wrote, address, verb);
   }
 
   std::string describe(const Stamp& earlier) const {

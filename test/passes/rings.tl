@@ -95,3 +95,25 @@ def masked(A, B, Keep, Rows):
                 T.gemm(a, b, acc)
         T.copy(acc, C)
     return C
+
+
+# A slot that threads read needs a proxy fence before TMA refills it: hardware gives wrong results without one.
+# RUN: %tlc %s -e summed -t sm_90 --emit thread-ir -o %t.tlir
+# RUN: %tlc %t.tlir -t sm_90 --verify
+# RUN: grep -v 'call fence.proxy' %t.tlir > %t.bad.tlir
+# RUN: not %tlc %t.bad.tlir -t sm_90 --verify 2>&1 | FileCheck %s --check-prefix=UNFENCED
+# UNFENCED: [missing-proxy-fence]
+@tilelang.jit
+def summed(X):
+    X: T.Tensor((32, 128), T.int32)
+    Y = T.empty((128,), T.int32)
+    with T.Kernel(1) as _:
+        s = T.alloc_shared((128,), T.int32)
+        total = T.alloc_fragment((128,), T.int32)
+        T.clear(total)
+        for k in T.Pipelined(32, num_stages=2):
+            T.copy(X[k, :], s)
+            for i in T.Parallel(128):
+                total[i] += s[i]
+        T.copy(total, Y)
+    return Y

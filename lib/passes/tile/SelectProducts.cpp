@@ -37,6 +37,7 @@ class Selector {
     walkAt(kernel_.body, top, [&](const Stmt& stmt, const Site& site) {
       const auto* gemm = stmt.as<Gemm>();
       if (gemm) accumulators_.insert(gemm->c.buffer);
+      if (gemm && !isShared(gemm->a) && gemm->policy != WarpPolicy::FullCol) heightsByRow_.insert(Product(*gemm).m);
       if (!gemm || !ctx_.target.has(Feature::WarpgroupMma)) return;
       Gemm trial = *gemm;
       std::string obstacle = planWarpgroups(trial, site);
@@ -137,8 +138,9 @@ class Selector {
     }
     if (!gemm.instruction) return;
     const MatrixShape& shape = *gemm.instruction->matrix;
-    // A register operand is best left in the warps that made it.
-    WarpPolicy policy = gemm.policy == WarpPolicy::Square && !isShared(gemm.a) ? WarpPolicy::FullRow : gemm.policy;
+    // A register operand is best left in the warps that made it, and products of its height are likely to meet it.
+    WarpPolicy policy =
+        gemm.policy == WarpPolicy::Square && heightsByRow_.contains(sizes.m) ? WarpPolicy::FullRow : gemm.policy;
     std::optional<std::tuple<int64_t, int64_t, int64_t>> least;
     for (int rows = 1; rows <= warps; ++rows) {
       for (int columns = 1; rows * columns <= warps; ++columns) {
@@ -296,6 +298,7 @@ class Selector {
   Kernel& kernel_;
   Interleaving interleaving_;
   std::unordered_set<Buffer> viewed_, withoutWarpgroups_, accumulators_, claimed_;
+  std::unordered_set<int64_t> heightsByRow_;
 };
 
 }  // namespace
