@@ -47,11 +47,16 @@ bool holdsCollective(const Block& block) { return contains(block, &isCollective)
 
 bool mayChangeThreads(const Kernel& kernel) {
   // Statements outside `parallel` run once in every thread, so only those that may run any number of times can stay.
+  Block outsideLoops = rewrite(kernel.body, [](const Stmt& stmt) {
+    const auto* loop = stmt.as<Parallel>();
+    auto isCall = [](const Stmt& inner) { return inner.as<Call>() != nullptr; };
+    return loop && !loop->pinned && !loop->layout && !contains(loop->body, isCall) ? std::optional(Block{})
+                                                                                   : std::nullopt;
+  });
   auto namesThreads = [](const Stmt& stmt) {
-    return stmt.as<Call>() || stmt.as<Threads>() || stmt.as<Atomic>() ||
-           (stmt.as<Parallel>() && stmt.as<Parallel>()->pinned);
+    return stmt.as<Call>() || stmt.as<Threads>() || stmt.as<Atomic>() || stmt.as<Parallel>();
   };
-  return kernel.threadsAreFree || (!uses(kernel.body, kernel.thread) && !contains(kernel.body, namesThreads));
+  return kernel.threadsAreFree || (!uses(kernel.body, kernel.thread) && !contains(outsideLoops, namesThreads));
 }
 
 }  // namespace tlc

@@ -1,12 +1,37 @@
 // Picks the thread count where the source leaves it free: enough that a thread holds at most 128 elements of an
-// accumulator, or 64 of any other fragment.
+// accumulator, or 64 of any other fragment. A count that the source names is raised only where nothing depends on it,
+// and its fragments would otherwise spill.
 #include <algorithm>
 
 #include "common/Site.h"
 #include "tile/TilePasses.h"
+#include "tlc/analysis/Effects.h"
 #include "tlc/ir/Traverse.h"
 
 namespace tlc {
+namespace {
+
+/// What a thread's 255 registers leave for fragments.
+constexpr int64_t kMostWords = 232;
+
+/// The most elements of wide fragments that one loop uses, which are likely to be live together.
+int64_t wordsInOneLoop(const Kernel& kernel) {
+  int64_t most = 0;
+  walk(kernel.body, [&](const Stmt& stmt) {
+    if (!stmt.as<For>() || !holdsCollective({stmt})) return;
+    std::unordered_set<Buffer> fragments;
+    int64_t words = 0;
+    for (const Access& access : accessesOf(stmt)) {
+      Buffer buffer = storageOf(access.buffer);
+      if (buffer->scope == Scope::Fragment && bitsOf(buffer->type) >= 32 && fragments.insert(buffer).second)
+        words += product(staticShape(buffer));
+    }
+    most = std::max(most, words);
+  });
+  return most;
+}
+
+}  // namespace
 
 Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel) {
   constexpr int64_t kShareOfLane = 16;
@@ -16,6 +41,10 @@ Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel) {
   bool multiplies = contains(kernel.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
   // One warp of the source may be half of the hardware's, which has no matrix instruction for it.
   if (multiplies && kernel.threads == 32 && mayChangeThreads(kernel)) result.threads = ctx.target.lanes;
+  if (multiplies && ctx.target.platform == Platform::Cuda && kernel.threads == 128 && mayChangeThreads(kernel) &&
+      wordsInOneLoop(kernel) > kMostWords * kernel.threads)
+    result.threads =
+        static_cast<int>(std::clamp<int64_t>(ctx.choice("threads").value_or(256), 128, ctx.target.maxThreads));
   if (!kernel.threadsAreFree) return result;
   int64_t largest = 0;
   for (const Tile& tile : kernel.tiles)

@@ -9,6 +9,7 @@ SAMPLES = Path(__file__).resolve().parents[3] / "samples"
 TILE = "block_M block_N block_K stages threads"
 
 GEMM = Row("GEMM", 0.95, 1.00)
+MATMUL = Row("The first sample, as it stands", 0.95)
 ODD_GEMM = Row("GEMM: few rows, ragged, dynamic", 0.95)
 FLOAT8 = Row("GEMM, float8", 0.95)
 FORWARD = Row("Attention forward", 0.95, 1.05)
@@ -44,6 +45,9 @@ def products(small: bool) -> Iterator[Case]:
             name = f"gemm-{short}-{m}" + ("" if m == n == k else f"x{n}x{k}")
             quick = name in ("gemm-f16-2048", "gemm-f16-4096", "gemm-bf16-8192")
             yield case(name, GEMM, "linear", {**shape(m, n, k), "dtype": dtype}, TILE, large, quick)
+        for side in 4096, 8192:
+            sizes = {**shape(side, side, side), "dtype": dtype}
+            yield case(f"matmul-{short}-{side}", MATMUL, "matmul", sizes, TILE, large[:1], False)
     for m, n, k, values in (
         (16, 8192, 8192, [(64, 64, 128, 6, 128), (16, 64, 256, 4, 128), (16, 32, 256, 4, 128), (64, 32, 128, 4, 128)]),
         (128, 8192, 8192, [(64, 128, 64, 8, 128), (128, 64, 64, 8, 256), (128, 64, 128, 4, 128)]),
@@ -55,7 +59,7 @@ def products(small: bool) -> Iterator[Case]:
     yield Case("gemm-f16-dynamic", ODD_GEMM, "problems.linear", sizes, dynamic)
     values = [(128, 256, 128, 4, 256), (256, 128, 128, 4, 256), (128, 128, 128, 6, 256)]
     yield case("gemm-f8-8192", FLOAT8, "linear_float8", shape(8192, 8192, 8192), TILE, values, True)
-    steps = [(64, 64, 2), (64, 64, 8), (64, 256, 6), (64, 128, 8)]
+    steps = [(64, 64, 2), (64, 256, 6)]
     yield case("int4-16x8192x8192", INT4, "linear_int4", shape(16, 8192, 8192), "block_N block_K stages", steps, True)
 
 

@@ -79,7 +79,7 @@ def varied(root: Path) -> Iterator[Case]:
 def backward(root: Path) -> Iterator[Case]:
     """TileLang builds the first tile, which is the example's own."""
     source = root / "flash_attention/example_mha_bwd_bshd.py"
-    for dim, tiles in (64, [(64, 64), (128, 32)]), (128, [(64, 32)]):
+    for dim, tiles in (64, [(64, 64), (128, 64)]), (128, [(64, 32), (128, 64)]):
         sizes = {"batch": 4, "heads": 2048 // dim, "seq_len": 4096, "dim": dim}
         candidates = tuple(
             Candidate(

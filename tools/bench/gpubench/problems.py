@@ -129,6 +129,17 @@ def linear(M: int, N: int, K: int, dtype: str = "float16") -> Problem:
     )
 
 
+def matmul(M: int, N: int, K: int, dtype: str = "float16") -> Problem:
+    kind = getattr(torch, dtype)
+    return Problem(
+        lambda: {"A": normal(M, K, dtype=kind), "B": normal(K, N, dtype=kind), "C": blank(M, N, dtype=kind)},
+        lambda t: {"C": t["A"].float() @ t["B"].float()},
+        TOLERANCES[kind],
+        {"cuBLAS": lambda t: torch.matmul(t["A"], t["B"], out=t["C"])},
+        flops=2 * M * N * K,
+    )
+
+
 def linear_float8(M: int, N: int, K: int) -> Problem:
     kind, half, one = torch.float8_e4m3fn, torch.full((), 0.5), torch.ones(())
 
