@@ -73,6 +73,7 @@ class Collector {
     } else if (const auto* gemm = stmt.as<Gemm>()) {
       region(gemm->a, true, false);
       region(gemm->b, true, false);
+      for (const Region& side : gemm->sides) region(side, true, false);
       region(gemm->c, !isTrue(gemm->clear), true);
     } else if (const auto* reduce = stmt.as<Reduce>()) {
       region(reduce->source, true, false);

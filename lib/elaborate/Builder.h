@@ -109,6 +109,8 @@ struct Launch {
   bool countsThreads = false;
   /// Statements for the top of the kernel.
   Block prologue, barrierSetup;
+  /// From `T.alloc_cluster_barrier`.
+  std::vector<Buffer> clusterBarriers;
   std::vector<std::pair<Buffer, IndexMap*>> globalLayouts;
   std::vector<std::pair<Buffer, Expr>> safeValues;
   std::vector<std::pair<Buffer, AtomicOp>> reducers;
@@ -282,6 +284,8 @@ std::span<const Native> scalarBuiltins();
 std::span<const Native> tileBuiltins();
 std::span<const Native> threadBuiltins();
 std::span<const Native> hardwareBuiltins();
+std::span<const Native> productBuiltins();
+std::span<const Native> tensorMemoryBuiltins();
 
 // ControlBuiltins.cpp
 Value serialLoop(Interpreter& in, const Value& start, const Value& stop, const Value& step,
@@ -297,8 +301,21 @@ std::pair<Box, Box> pairUp(Interpreter& in, const Value& source, const Value& de
 void forEachPair(Interpreter& in, Box source, Box destination,
                  FunctionRef<void(const Expr& value, const Expr& place)> body);
 void fillBox(Builder& builder, const Box& box, const Expr& value);
-/// From the arguments that `T.gemm` and its kin share.
+Region matrixOf(Interpreter& in, const Value& value, std::string_view role);
+/// From A, B, C, transpose_A, transpose_B, policy and clear_accum.
+Gemm makeGemm(Interpreter& in, const Values& args, Sides form = Sides::None, bool paired = false);
 Gemm makeGemm(Interpreter& in, const Bound& args);
+/// Emits a product of the whole block, by way of tiles where an operand is in a scope that it does not take.
+void emitGemm(Interpreter& in, Gemm product);
+
+// HardwareBuiltins.cpp
+Expr barrierOf(Interpreter& in, const Value& value);
+
+// TensorMemoryBuiltins.cpp
+/// Issues a product into tensor memory, and waits for it. `barrier`, unless None, gets an arrival too.
+void emitWaitingGemm(Interpreter& in, const Gemm& product, const Value& barrier);
+/// Where blocks multiply in pairs, makes bulk loads count on the even block's copy of a cluster barrier.
+Block pairLoads(const Launch& launch, const Block& body);
 
 // Layouts.cpp
 Value makeIndexMap(Interpreter& in, const Value& shape, const Value& function, bool isFragment, int64_t replicas);

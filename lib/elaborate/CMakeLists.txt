@@ -30,12 +30,14 @@ tlc_library(Elaborate
     Operators.cpp
     Patterns.cpp
     Pinning.cpp
+    ProductBuiltins.cpp
     Programs.cpp
     PythonBuiltins.cpp
     ScalarBuiltins.cpp
     Scalars.cpp
     Staging.cpp
     Statements.cpp
+    TensorMemoryBuiltins.cpp
     Tensors.cpp
     ThreadBuiltins.cpp
     TileBuiltins.cpp

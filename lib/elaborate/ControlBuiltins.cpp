@@ -76,7 +76,7 @@ void finishLaunch(In in, Launch& launch, const Block& body) {
     kernel.body.emplace_back(If{tlc::equal(kernel.thread, 0), launch.barrierSetup}, in.loc);
     kernel.body.push_back(kernel.cluster.empty() ? Stmt(Sync{}, in.loc) : Stmt(Call{&isa::clusterSync()}, in.loc));
   }
-  append(kernel.body, applyAnnotations(in, body));
+  append(kernel.body, pairLoads(launch, applyAnnotations(in, body)));
   bool counts = pinLoops(kernel);
   kernel.threadsAreFree = !launch.threadsGiven && !launch.countsThreads && !counts;
   walk(kernel.body, [&](const Stmt& stmt) {

@@ -32,13 +32,6 @@ Expr immediate(In in, const Value& value, int64_t most) {
   return makeInt(number);
 }
 
-Expr barrierOf(In in, const Value& value) {
-  Expr place = placeOf(value);
-  if (!place || place.buffer()->type != DType::U64 || place.buffer()->scope != Scope::Shared)
-    in.expected("a barrier from T.alloc_barrier", value);
-  return place;
-}
-
 Value allocateBarriers(In in, Args a) {
   Builder& builder = needing(in, a, Feature::MBarrier);
   Values counts = a[0].as<Sequence>() ? itemsOf(in, a[0]) : Values{a[0]};
@@ -49,6 +42,7 @@ Value allocateBarriers(In in, Args a) {
     Expr count = cast(DType::U32, immediate(in, counts[i], (1 << 20) - 1));
     builder.launch->barrierSetup.emplace_back(Call{&isa::barrierInit(), {place, count}}, in.loc);
   }
+  if (a.name == "alloc_cluster_barrier") builder.launch->clusterBarriers.push_back(barriers.as<Tensor>()->buffer);
   return barriers;
 }
 
@@ -227,15 +221,21 @@ constexpr Native kBuiltins[] = {
     {"block_rank_in_cluster", "", plain<Feature::Clusters, isa::clusterRank>},
     {"cluster_sync", "", plain<Feature::Clusters, isa::clusterSync>},
     {"pdl_sync pdl_trigger", "", waitForLaunch},
-    {"gemm_sp gemm_sp_v2 copy_cluster cluster_arrive cluster_arrive_relaxed cluster_wait alloc_tmem deallocate_tmem "
-     "tcgen05_gemm tcgen05_mma_arrive tcgen05_gemm_blockscaled tcgen05_cp_warpx4 tcgen05_sf_warp_transpose "
-     "mma_gemm_blockscaled clc_try_cancel clc_try_cancel_multicast clc_is_canceled clc_get_first_ctaid_x "
-     "annotate_ws_schedule WSSchedule WSRole WSPipeline WSScope WSSync WSID ws_op CUDASourceCodeKernel tma_gather4 "
+    {"copy_cluster cluster_arrive cluster_arrive_relaxed cluster_wait deallocate_tmem "
+     "clc_try_cancel clc_try_cancel_multicast clc_is_canceled clc_get_first_ctaid_x "
+     "CUDASourceCodeKernel tma_gather4 "
      "tma_scatter4 tma_load create_tma_descriptor alloc_descriptor ptx_mma ptx_ldmatrix activemask match_buffer",
      "* **", unsupported},
 };
 
 }  // namespace
+
+Expr barrierOf(Interpreter& in, const Value& value) {
+  Expr place = placeOf(value);
+  if (!place || place.buffer()->type != DType::U64 || place.buffer()->scope != Scope::Shared)
+    in.expected("a barrier from T.alloc_barrier", value);
+  return place;
+}
 
 std::span<const Native> hardwareBuiltins() { return kBuiltins; }
 

@@ -1,4 +1,4 @@
-// Copies, fills, products, reductions and scans. Where an operand is local, each thread does the whole operation on
+// Copies, fills, reductions and scans. Where an operand is local, each thread does the whole operation on
 // its own, in serial loops.
 
 #include <algorithm>
@@ -94,78 +94,6 @@ Value transpose(In in, Args a) {
     builder.emit(
         Store{addressOf(destination.buffer, elementOf(destination, at)), cast(destination.buffer->type, value)});
   });
-  return {};
-}
-
-Region matrixOf(In in, const Value& value, std::string_view role) {
-  Box box = toBox(in, value, "an operand of T.gemm");
-  Region region = toRegion(in, box, "an operand of T.gemm");
-  const Shape& extent = region.extent;
-  if (box.extent.size() < 2 || product(extent) != extent.back() * extent[extent.size() - 2] || product(extent) == 0)
-    in.error("gemm-shape",
-             fmt::format("{} of T.gemm must be a matrix in its last two dimensions, but '{}' here has extents {}", role,
-                         box.buffer->name, describe(box.extent)));
-  for (size_t axis = 0; axis < extent.size(); ++axis) {
-    auto first = asInt(region.origin[axis]), size = asInt(box.buffer->shape[axis]);
-    if (box.buffer->scope != Scope::Global && (first.value_or(0) < 0 || first.value_or(0) + extent[axis] > *size))
-      in.error("gemm-shape",
-               fmt::format("this slice of '{}' passes its shape, {}", box.buffer->name, describe(box.buffer->shape)));
-  }
-  return region;
-}
-
-int64_t sizeOf(const Region& matrix, bool columns) { return matrix.extent[matrix.extent.size() - (columns ? 1 : 2)]; }
-
-void multiplyInThread(Builder& builder, const Gemm& gemm) {
-  auto at = [](const Region& matrix, const Expr& row, const Expr& column, bool transposed) {
-    Exprs indices = matrix.origin;
-    indices.back() = indices.back() + (transposed ? row : column);
-    indices[indices.size() - 2] = indices[indices.size() - 2] + (transposed ? column : row);
-    return addressOf(matrix.buffer, indices);
-  };
-  DType type = gemm.c.buffer->type;
-  Expr clear = builder.freeze(gemm.clear, "clear");
-  builder.loopOver(
-      {makeInt(sizeOf(gemm.c, false)), makeInt(sizeOf(gemm.c, true))}, LoopKind::Serial, [&](const Exprs& c) {
-        Expr sum = at(gemm.c, c[0], c[1], false);
-        if (!isFalse(clear)) builder.emitIf(clear, [&] { builder.emit(Store{sum, makeNumber(0, type)}); });
-        builder.loopOver({makeInt(sizeOf(gemm.a, !gemm.transposeA))}, LoopKind::Serial, [&](const Exprs& k) {
-          Expr a = load(at(gemm.a, c[0], k[0], gemm.transposeA)), b = load(at(gemm.b, k[0], c[1], gemm.transposeB));
-          builder.emit(Store{sum, load(sum) + cast(type, a) * cast(type, b)});
-        });
-      });
-}
-
-/// A copy of the matrix in a new tile of that scope.
-Region staged(Builder& builder, const Region& matrix, Scope scope, bool isRead) {
-  Buffer tile = makeBuffer(matrix.buffer->name + "_tile", matrix.buffer->type, scope,
-                           {sizeOf(matrix, false), sizeOf(matrix, true)}, matrix.buffer->loc);
-  builder.launch->kernel.tiles.push_back({tile});
-  builder.declare(tile.get());
-  if (isRead) builder.emit(Copy{matrix, wholeOf(tile)});
-  return wholeOf(tile);
-}
-
-Value gemm(In in, Args a) {
-  Gemm product = makeGemm(in, a);
-  if (int64_t pack = a[7].isNone() ? 1 : toInt(in, a[7], "'k_pack'"); pack != 1 && pack != 2)
-    in.raise("ValueError", fmt::format("k_pack must be 1 or 2, not {}", pack));
-  if (!a[9].isNone()) in.error("unsupported", "T.gemm with 'mbar' needs tensor memory, which is not supported");
-  Builder& builder = kernelOf(in, "T.gemm");
-  if (product.c.buffer->scope == Scope::Local) return multiplyInThread(builder, product), Value();
-  collectiveOf(in, "T.gemm");
-  for (Region* operand : {&product.a, &product.b}) {
-    if (operand->buffer->scope == Scope::Local)
-      in.error("gemm-scope", fmt::format("'{}' is private to each thread, so it cannot feed a product of the whole "
-                                         "block; use T.alloc_fragment",
-                                         operand->buffer->name));
-    if (operand->buffer->scope == Scope::Global) *operand = staged(builder, *operand, Scope::Shared, true);
-  }
-  Region result = product.c;
-  if (result.buffer->scope != Scope::Fragment)
-    product.c = staged(builder, result, Scope::Fragment, !isTrue(product.clear));
-  builder.emit(product);
-  if (result.buffer != product.c.buffer) builder.emit(Copy{product.c, result});
   return {};
 }
 
@@ -277,7 +205,6 @@ constexpr Native kBuiltins[] = {
     {"clear", "buffer", fill},
     {"fill", "buffer value", fill},
     {"transpose", "src dst", transpose},
-    {"gemm gemm_v1 gemm_v2", "A B C transpose_A? transpose_B? policy? clear_accum? k_pack? wg_wait? mbar?", gemm},
     {"reduce_sum", kReduction, reduce<Op::Add>},
     {"reduce_abssum", kReduction, reduce<Op::Add, true>},
     {"reduce_max", kReduction, reduce<Op::Max>},
@@ -348,33 +275,6 @@ void fillBox(Builder& builder, const Box& box, const Expr& value) {
                      builder.emitIf(isInside(builder.facts, box.buffer, indices),
                                     [&] { builder.emit(Store{addressOf(box.buffer, indices), fixed}); });
                    });
-}
-
-Gemm makeGemm(Interpreter& in, const Bound& args) {
-  Gemm gemm{matrixOf(in, args[0], "A"), matrixOf(in, args[1], "B"), matrixOf(in, args[2], "C"),
-            truth(in, args[3]),         truth(in, args[4]),         toCondition(in, args[6])};
-  int64_t policy = args[5].isNone() ? 0 : toInt(in, args[5], "'policy'");
-  if (policy < 0 || policy > 2) in.expected("a T.GemmWarpPolicy", args[5]);
-  gemm.policy = static_cast<WarpPolicy>(policy);
-  auto agree = [&](const Region& x, bool xColumns, const Region& y, bool yColumns, std::string_view axis) {
-    if (sizeOf(x, xColumns) == sizeOf(y, yColumns)) return;
-    in.error("gemm-shape",
-             fmt::format("the operands of T.gemm disagree on {}: '{}' has {} {}, but '{}' has {} {}", axis,
-                         x.buffer->name, sizeOf(x, xColumns), xColumns ? "columns" : "rows", y.buffer->name,
-                         sizeOf(y, yColumns), yColumns ? "columns" : "rows"),
-             {{y.buffer->loc, fmt::format("'{}' is allocated here", y.buffer->name)}});
-  };
-  agree(gemm.a, !gemm.transposeA, gemm.b, gemm.transposeB, "K");
-  agree(gemm.a, gemm.transposeA, gemm.c, false, "M");
-  agree(gemm.b, !gemm.transposeB, gemm.c, true, "N");
-  DType a = gemm.a.buffer->type, b = gemm.b.buffer->type, c = gemm.c.buffer->type;
-  bool kin = isFloat(a) == isFloat(b) && (isFloat(a) ? bitsOf(a) <= 8 && bitsOf(b) <= 8 : bitsOf(a) == bitsOf(b));
-  if (a != b && !kin && !(isFloat(a) && isFloat(b) && bitsOf(a) == 32 && bitsOf(b) == 32))
-    in.error("gemm-type", fmt::format("the operands of T.gemm must have one dtype, but '{}' is {} and '{}' is {}",
-                                      gemm.a.buffer->name, nameOf(a), gemm.b.buffer->name, nameOf(b)));
-  if (c == DType::Bool || a == DType::Bool || (isFloat(a) && !isFloat(c)))
-    in.error("gemm-type", fmt::format("T.gemm cannot accumulate products of {} in {}", nameOf(a), nameOf(c)));
-  return gemm;
 }
 
 std::span<const Native> tileBuiltins() { return kBuiltins; }

@@ -37,6 +37,9 @@ struct Roundings {
 
 /// c += a times b, where the arrays hold the Gemm's regions.
 void multiply(const Gemm& gemm, const Array& a, const Array& b, Array& c, Roundings roundings);
+/// The same for a product with side operands.
+void multiplyWithSides(const Gemm& gemm, const Array& a, const Array& b, const std::vector<Array>& sides,
+                       int64_t scaleStart, Array& c, Roundings roundings);
 /// `result` holds the destination's old value, if that is combined in.
 void reduce(const Reduce& reduction, const Array& source, Array& result, Roundings roundings);
 void scan(const Scan& scanning, Array& values, Roundings roundings);

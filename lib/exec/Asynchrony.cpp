@@ -39,14 +39,14 @@ void complete(Cluster& cluster, ThreadState& state, Queue kind, int64_t count) {
 }
 
 void keepPromise(Cluster& cluster, MemoryBarrier& barrier, const MemoryBarrier::Promise& promise) {
-  if (promise.copies >= 0) {
-    ThreadState& state = cluster.stateOf({promise.transfer.rank, promise.transfer.thread});
-    complete(cluster, state, Queue::Copies, promise.copies);
+  if (promise.operations >= 0) {
+    ThreadState& state = cluster.stateOf({promise.transfer.rank, ownerOf(promise.transfer.thread, promise.queue)});
+    complete(cluster, state, promise.queue, promise.operations);
     if (cluster.clocks) {
       // The arrival comes after the thread's own earlier accesses too.
       barrier.rendezvous.take(promise.transfer.view, cluster.core.now);
-      barrier.rendezvous.clock.learn(agentOf(cluster, state, Viewpoint::Copies),
-                                     {queueOf(state, Queue::Copies).lastDone});
+      barrier.rendezvous.clock.learn(agentOf(cluster, state, static_cast<size_t>(promise.queue)),
+                                     {queueOf(state, promise.queue).lastDone});
     }
     --barrier.missingArrivals;
   } else {
@@ -121,10 +121,10 @@ void transfer(Cluster& cluster, int thread, MemoryBarrier& barrier, int64_t byte
   barrier.promises.push_back({defer(cluster, thread, std::move(work)), bytes});
 }
 
-void arriveAfterCopies(Cluster& cluster, int thread, MemoryBarrier& barrier, bool counted) {
+void arriveAfter(Cluster& cluster, int thread, Machine::Queue queue, MemoryBarrier& barrier, bool counted) {
   if (!counted) ++barrier.missingArrivals;
-  barrier.promises.push_back(
-      {defer(cluster, thread, nullptr), 0, queueOf(cluster.block->threads[thread], Queue::Copies).started()});
+  barrier.promises.push_back({defer(cluster, thread, nullptr), 0,
+                              queueOf(cluster.block->threads[ownerOf(thread, queue)], queue).started(), queue});
 }
 
 void fenceProxy(Cluster& cluster, Lanes lanes) {

@@ -17,6 +17,7 @@ tlc_library(Exec
     Reports.cpp
     Run.cpp
     Scalars.cpp
+    Sides.cpp
     Tensor.cpp
     TileOperations.cpp
     Traffic.cpp

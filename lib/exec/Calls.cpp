@@ -75,6 +75,13 @@ class Warp final : public Machine {
     return cluster_.code.maps.at(value(operand, lanes_.first()).bits);
   }
 
+  std::pair<Place, int64_t> tensorMemory() override {
+    const std::vector<BufferPlace>& buffers = cluster_.code.buffers;
+    auto found = std::ranges::find(buffers, Scope::Tensor, &BufferPlace::scope);
+    if (found == buffers.end()) fault(lanes_.first(), "illegal-instruction", "this kernel has no tensor memory");
+    return {{found->offset, static_cast<int>(found - buffers.begin()), 0, block_.rank}, found->bytes / 128 / 4};
+  }
+
   void give(int lane, Datum result) override {
     if (site_.result == kNoRegister) return;
     block_.values(site_.result)[first_ + lane] = result.bits, block_.taints(site_.result)[first_ + lane] = result.taint;
@@ -112,8 +119,8 @@ class Warp final : public Machine {
     settle(cluster_, barrier);
   }
   void arrive(int lane, Place barrier) override { exec::arrive(cluster_, first_ + lane, at(lane, barrier)); }
-  void arriveAfterCopies(int lane, Place barrier, bool counted) override {
-    exec::arriveAfterCopies(cluster_, first_ + lane, at(lane, barrier), counted);
+  void arriveAfter(Queue queue, int lane, Place barrier, bool counted) override {
+    exec::arriveAfter(cluster_, first_ + lane, queue, at(lane, barrier), counted);
   }
   void transfer(int lane, Place barrier, int64_t bytes, Work work) override {
     exec::transfer(cluster_, first_ + lane, at(lane, barrier), bytes, std::move(work));

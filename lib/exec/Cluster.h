@@ -107,11 +107,12 @@ struct Meeting {
 
 /// PTX ISA, "Parallel Synchronization and Communication Instructions: mbarrier".
 struct MemoryBarrier {
-  /// What will count on the barrier: a transfer's bytes, or an arrival once a thread has done so many copies.
+  /// What will count on the barrier: a transfer's bytes, or an arrival once a thread has done so much of a queue.
   struct Promise {
     Deferred transfer;
     int64_t bytes = 0;
-    int64_t copies = -1;
+    int64_t operations = -1;
+    Machine::Queue queue = Machine::Queue::Copies;
   };
   Place place;
   int64_t arrivals = 0, missingArrivals = 0, missingBytes = 0, phase = 0;
@@ -240,7 +241,7 @@ void enqueue(Cluster& cluster, int thread, Machine::Queue queue, Machine::Work w
 void commit(Cluster& cluster, int thread, Machine::Queue queue);
 void waitForGroups(Cluster& cluster, int thread, Machine::Queue queue, int64_t pending, bool readsOnly);
 void transfer(Cluster& cluster, int thread, MemoryBarrier& barrier, int64_t bytes, Machine::Work work);
-void arriveAfterCopies(Cluster& cluster, int thread, MemoryBarrier& barrier, bool counted);
+void arriveAfter(Cluster& cluster, int thread, Machine::Queue queue, MemoryBarrier& barrier, bool counted);
 /// Reports a use of registers that a running product writes, or a change to those that it reads.
 void requireNotLent(Cluster& cluster, int thread, const Place& place, int64_t bytes, bool writes);
 void fenceProxy(Cluster& cluster, Lanes lanes);

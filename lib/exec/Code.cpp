@@ -450,7 +450,13 @@ class Compiler {
   }
   void add(const Copy& copy) { tileOperation({&copy.destination, &copy.source}, copy.multicast, copy.barrier); }
   void add(const Fill& fill) { tileOperation({&fill.destination}, fill.value); }
-  void add(const Gemm& gemm) { tileOperation({&gemm.c, &gemm.a, &gemm.b}, gemm.clear); }
+  void add(const Gemm& gemm) {
+    std::vector<const Region*> regions{&gemm.c, &gemm.a, &gemm.b};
+    for (const Region& side : gemm.sides) regions.push_back(&side);
+    // One operand holds both: the start of the scales, and below it whether to clear.
+    tileOperation(regions,
+                  gemm.scaleStart ? cast(DType::I64, gemm.scaleStart) * 2 + cast(DType::I64, gemm.clear) : gemm.clear);
+  }
   void add(const Reduce& reduce) { tileOperation({&reduce.destination, &reduce.source}); }
   void add(const Scan& scan) { tileOperation({&scan.destination, &scan.source}); }
 

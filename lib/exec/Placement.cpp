@@ -46,9 +46,12 @@ int placeBuffer(Code& code, const Program& program, const Kernel& kernel, Memory
     if (buffer->scope == Scope::Local) {
       place.offset = std::exchange(code.localBytes, code.localBytes + roundUp(place.bytes, 32));
     } else {
-      place.offset = tile && tile->offsetBytes ? *tile->offsetBytes : roundUp(code.tileBytes, 1024);
+      place.offset =
+          tile && tile->offsetBytes
+              ? *tile->offsetBytes
+              : roundUp(std::max(code.tileBytes, buffer->scope == Scope::Tensor ? kernel.sharedBytes : 0), 1024);
       code.tileBytes = std::max(code.tileBytes, place.offset + place.bytes);
-      if (tile && tile->offsetBytes && buffer->scope == Scope::Shared && code.tileBytes > kernel.sharedBytes)
+      if (tile && tile->offsetBytes && buffer->scope == Scope::Shared && place.offset + place.bytes > kernel.sharedBytes)
         fail(buffer->loc, "out-of-bounds", fmt::format("'{}' lies outside the launch's shared memory", buffer->name));
       code.tileTaints.resize(code.tileBytes);
       for (Taint& taint : std::span(code.tileTaints).subspan(place.offset, place.bytes))

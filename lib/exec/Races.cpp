@@ -33,7 +33,9 @@ class Access {
     } else if (cluster.deferred) {
       view_ = &cluster.deferred->view;
       stamp_.agent = global_ ? cluster.globalAgent : cluster.sharedAgent;
-      stamp_.proxy = site.stmt->as<Call>() && site.stmt->as<Call>()->instruction->asyncProxy;
+      // The operations of one queue reach tensor memory in order, and through no proxy.
+      inOrder_ = cluster.code.buffers[place.buffer].scope == Scope::Tensor;
+      stamp_.proxy = !inOrder_ && site.stmt->as<Call>() && site.stmt->as<Call>()->instruction->asyncProxy;
     } else {
       view_ = &cluster.block->threads[thread].view;
       stamp_.agent = view_->own[Viewpoint::Self].agent;
@@ -69,6 +71,7 @@ class Access {
              (cluster_.observed >= earlier.time && launch.started[earlier.cluster].published >= earlier.time);
     }
     if (!view_) return !together_ || earlier.time != stamp_.time || earlier.agent == stamp_.agent;
+    if (inOrder_ && earlier.agent == stamp_.agent) return true;
     Knowledge knowledge = view_->of(earlier.agent);
     return earlier.time <= (acrossProxies && stamp_.proxy && !earlier.proxy ? knowledge.fenced : knowledge.seen);
   }
@@ -119,6 +122,7 @@ class Access {
   bool global_;
   /// In lock step: other accesses with the same time may be unordered with this one.
   bool together_ = false;
+  bool inOrder_ = false;
   const Viewpoint* view_ = nullptr;
   Stamp stamp_;
 };

@@ -14,6 +14,12 @@ struct Window {
   Shape origin, extent, shape, strides;
   Datum missing;
 
+  Window inBlock(int rank) const {
+    Window other = *this;
+    other.base = base.inBlock(rank);
+    return other;
+  }
+
   bool isInside() const {
     for (size_t axis = 0; axis < shape.size(); ++axis)
       if (origin[axis] < 0 || origin[axis] + extent[axis] > shape[axis]) return false;
@@ -40,6 +46,10 @@ struct Window {
     return strides[axis] == length ? length : 0;
   }
 };
+
+LaneSet blocksOf(bool paired, const Window& own) {
+  return {paired ? uint64_t{3} << (own.base.rank & ~1) : uint64_t{1} << own.base.rank};
+}
 
 class TileOperation {
  public:
@@ -115,7 +125,16 @@ class TileOperation {
     auto move = [self = *this, from](const Window& target) {
       self.scatter(target, castArray(self.gather(from), target.type));
     };
-    if (copy.engine == CopyEngine::Threads || copy.engine == CopyEngine::Staged) return move(to);
+    if (copy.engine == CopyEngine::Threads) return move(to);
+    if (copy.engine == CopyEngine::Scales) {
+      return enqueue(*cluster_, thread_, Machine::Queue::Products, [self = *this, &copy, from, to](Machine&) {
+        for (int rank : blocksOf(copy.paired, to)) {
+          Array words = self.gather(from.inBlock(rank)), spread(to.type, product(to.extent));
+          for (int64_t i = 0; i < spread.count; ++i) spread.set(i, words.get(i % words.count));
+          self.scatter(to.inBlock(rank), std::move(spread));
+        }
+      });
+    }
     if (!copy.barrier) {
       auto queue = copy.engine == CopyEngine::Async ? Machine::Queue::Copies : Machine::Queue::BulkStores;
       return enqueue(*cluster_, thread_, queue, [move, to](Machine&) { move(to); });
@@ -123,7 +142,7 @@ class TileOperation {
     Place barrier = placeOf(*cluster_, cluster_->site->references[2], thread_);
     for (int rank : LaneSet{copy.multicast ? operand_.bits : uint64_t{1} << cluster_->block->rank}) {
       to.base = to.base.inBlock(rank);
-      transfer(*cluster_, thread_, barrierAt(*cluster_, thread_, barrier.inBlock(rank)),
+      transfer(*cluster_, thread_, barrierAt(*cluster_, thread_, barrier.inBlock(copy.paired ? rank & ~1 : rank)),
                bytesOf(to.type, product(to.extent)), [move, to](Machine&) { move(to); });
     }
   }
@@ -135,15 +154,50 @@ class TileOperation {
     scatter(to, std::move(array));
   }
 
+  /// The columns of the even block, and then those of the odd one.
+  Array gatherHalves(const Gemm& gemm, const Window& b) const {
+    Array whole(b.type, 2 * product(b.extent));
+    int64_t length = gemm.transposeB ? product(b.extent) : b.extent.back();
+    for (int rank : blocksOf(true, b)) {
+      Array half = gather(b.inBlock(rank));
+      for (int64_t i = 0; i < half.count; ++i)
+        whole.set((i / length * 2 + rank % 2) * length + i % length, half.get(i));
+    }
+    return whole;
+  }
+
+  void multiplyIn(int rank, const Gemm& gemm, const std::vector<Window>& windows) const {
+    Window c = windows[0].inBlock(rank);
+    Array sums = (operand_.bits & 1) != 0 ? Array(c.type, product(c.extent)) : gather(c);
+    Array a = gather(windows[1].inBlock(rank)), b = gemm.paired ? gatherHalves(gemm, windows[2]) : gather(windows[2]);
+    std::vector<Array> sides;
+    for (size_t i = 3; i < windows.size(); ++i) sides.push_back(gather(windows[i].inBlock(rank)));
+    int64_t start = static_cast<int64_t>(operand_.bits) >> 1;
+    for (size_t i = 0; i < gemm.scaleDepths.size(); ++i) {
+      int64_t last = start + a.count * c.extent.back() / sums.count - 1;
+      if (start < 0 ||
+          (gemm.form != Sides::TensorScales && last / gemm.scaleDepths[i] / 4 >= gemm.sides[i].extent.back()))
+        report(*cluster_, thread_, "out-of-bounds",
+               fmt::format("'{}' has no scales for K from {} to {}", gemm.sides[i].buffer->name, start, last));
+    }
+    if (sides.empty()) {
+      multiply(gemm, a, b, sums, roundings());
+    } else {
+      multiplyWithSides(gemm, a, b, sides, start, sums, roundings());
+    }
+    cluster_->core.work += a.count * c.extent.back() / 8;
+    scatter(c, std::move(sums));
+  }
+
   void run(const Gemm& gemm) const {
     if (operand_.taint && cluster_->checks) reportTaint(*cluster_, thread_, operand_.taint, "decides a branch");
-    auto compute = [self = *this, &gemm, c = window(0, gemm.c, false), a = window(1, gemm.a, false),
-                    b = window(2, gemm.b, false)] {
-      Array sums = self.operand_.bits ? Array(c.type, product(c.extent)) : self.gather(c);
-      multiply(gemm, self.gather(a), self.gather(b), sums, self.roundings());
-      self.cluster_->core.work += product(a.extent) * c.extent.back() / 8;
-      self.scatter(c, std::move(sums));
+    std::vector<Window> windows{window(0, gemm.c, false), window(1, gemm.a, false), window(2, gemm.b, false)};
+    for (const Region& side : gemm.sides) windows.push_back(window(windows.size(), side, false));
+    auto compute = [self = *this, &gemm, windows] {
+      for (int rank : blocksOf(gemm.paired, windows[0])) self.multiplyIn(rank, gemm, windows);
     };
+    if (gemm.inTensorMemory())
+      return enqueue(*cluster_, thread_, Machine::Queue::Products, [compute](Machine&) { compute(); });
     if (!gemm.async) return compute();
     enqueue(*cluster_, thread_, Machine::Queue::Products, [compute](Machine&) { compute(); });
     commit(*cluster_, thread_, Machine::Queue::Products);

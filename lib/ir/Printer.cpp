@@ -135,8 +135,11 @@ class Printer {
   static bool isDefault(const auto& defaults, std::string_view name, const Field& field) {
     bool same = false;
     Lister::fields(defaults, [&]<class Other>(const char* otherName, const Other& other) {
-      if constexpr (std::is_same_v<Field, Other> && std::equality_comparable<Field>)
+      if constexpr (std::is_same_v<Field, std::vector<Region>>) {
+        same = field.empty();
+      } else if constexpr (std::is_same_v<Field, Other> && std::equality_comparable<Field>) {
         if (name == otherName) same = field == other;
+      }
     });
     return same;
   }

@@ -23,7 +23,10 @@ constexpr auto namesOf(MemoryOrder) { return words("relaxed", "acquire", "releas
 constexpr auto namesOf(LoopKind) { return words("serial", "unrolled", "vectorized", "independent"); }
 constexpr auto namesOf(JumpKind) { return words("break", "continue", "return"); }
 constexpr auto namesOf(Role) { return words("none", "producer", "consumer"); }
-constexpr auto namesOf(CopyEngine) { return words("threads", "async", "bulk", "staged"); }
+constexpr auto namesOf(CopyEngine) { return words("threads", "async", "bulk", "scales"); }
+constexpr auto namesOf(Sides) {
+  return words("none", "metadata", "transposed_metadata", "scales", "chunked_scales", "tensor_scales");
+}
 constexpr auto namesOf(WarpPolicy) { return words("square", "full_row", "full_col"); }
 constexpr auto namesOf(ParamKind) { return words("tensor", "scalar", "pointer", "size"); }
 constexpr auto namesOf(Level) { return words("tile", "thread"); }
@@ -88,9 +91,8 @@ struct BufferOptions {
 
 /// A list of structs that have `fields`. Each is a line of its own, headed by the singular of the list's name.
 template <class T>
-concept RecordList = requires(typename T::value_type& record) {
-  T::value_type::fields(record, [](const char*, auto&) {});
-};
+concept RecordList =
+    requires(typename T::value_type& record) { T::value_type::fields(record, [](const char*, auto&) {}); };
 
 inline std::string_view singular(std::string_view plural) { return plural.substr(0, plural.size() - 1); }
 

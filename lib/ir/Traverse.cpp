@@ -19,6 +19,11 @@ void forEachField(Node& node, const F& f) {
       for (auto& expr : field) f(expr);
     } else if constexpr (kWantsExprs && std::is_same_v<Field, Region>) {
       for (auto& expr : field.origin) f(expr);
+    } else if constexpr (std::is_same_v<Field, std::vector<Region>>) {
+      for (auto& region : field) {
+        if constexpr (std::is_same_v<Part, Region>) f(region);
+        if constexpr (kWantsExprs) std::ranges::for_each(region.origin, f);
+      }
     }
   });
 }

@@ -339,6 +339,10 @@ class Verifier {
   }
 
   void visit(const Copy& copy) {
+    if (copy.engine == CopyEngine::Scales) {
+      return check(product(copy.source.extent) == 128 && withoutOnes(copy.destination.extent) == Shape{128, 4},
+                   "a copy of scales takes 128 words to 128 rows of 4");
+    }
     pairUp(copy.source.extent, copy.destination.extent);
     if (copy.barrier) check(place(copy.barrier, "a barrier") == Scope::Shared, "a barrier is in shared memory");
     if (copy.multicast) index(copy.multicast, "a multicast mask");
@@ -363,7 +367,14 @@ class Verifier {
       return std::pair(region.extent[rank - 2 + transposed], region.extent[rank - 1 - transposed]);
     };
     auto a = matrix(gemm.a, gemm.transposeA), b = matrix(gemm.b, gemm.transposeB), c = matrix(gemm.c, false);
-    check(a.second == b.first && c == std::pair(a.first, b.second), "the shapes of a product disagree");
+    check(a.second * (gemm.isSparse() ? 2 : 1) == b.first && c == std::pair(a.first, b.second * (gemm.paired ? 2 : 1)),
+          "the shapes of a product disagree");
+    size_t scales = gemm.form >= Sides::Scales ? 2 : 0;
+    check(gemm.sides.size() == (gemm.isSparse() ? 1 : scales) && gemm.scaleDepths.size() == scales &&
+              std::ranges::all_of(gemm.scaleDepths, [](int64_t depth) { return depth > 0; }),
+          "a product's sides disagree with its form");
+    for (const Region& side : gemm.sides) matrix(side, false);
+    if (scales > 0) index(gemm.scaleStart, "the start of a product's scales");
     expect(gemm.clear, DType::Bool, "a product's 'clear'");
     check((!gemm.instruction || gemm.instruction->matrix) && gemm.rowGroups > 0 && gemm.columnGroups > 0,
           "a product needs a matrix instruction and positive groups");

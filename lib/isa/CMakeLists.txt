@@ -7,6 +7,8 @@ tlc_library(Isa
     Numbers.cpp
     Pairs.cpp
     Portable.cpp
+    SideProducts.cpp
     Synchronisation.cpp
     Table.cpp
+    TensorMemory.cpp
   PUBLIC IR Target)

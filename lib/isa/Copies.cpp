@@ -6,6 +6,7 @@
 #include "Rows.h"
 #include "tlc/isa/Numbers.h"
 #include "tlc/isa/Nvidia.h"
+#include "tlc/isa/TensorMemory.h"
 #include "tlc/support/Diagnostic.h"
 
 namespace tlc::isa {
@@ -201,6 +202,24 @@ const Instruction& bulkLoad(int rank, bool multicast, bool ownBlock) {
         });
         return row;
       });
+}
+
+const Instruction& pairedBulkLoad(int rank) {
+  return intern(fmt::format("bulk.load.d{}.paired", rank), [&] {
+    Instruction row{.operands = {shared("destination", Effect::Writes), tensorMap(Effect::Reads), barrier()},
+                    .asyncProxy = true};
+    // Bit 24 of a shared address tells the blocks of a pair apart.
+    row.ptx = fmt::format(
+        "{{ .reg .b32 even; and.b32 even, ${{barrier}}, 0xfeffffff; cp.async.bulk.tensor.{}d.cta_group::2.shared::"
+        "cluster.global.mbarrier::complete_tx::bytes [${{destination}}], {}, [even]; }}",
+        rank, addCoordinates(row, rank));
+    row.execute = eachLane([=](Machine& m, int lane) {
+      Box box = boxOf(m, lane, 1, 0, 3, rank);
+      m.transfer(lane, m.place(2, lane).inBlock(m.clusterRank() & ~1), box.bytes(),
+                 [box](Machine& later) { loadBox(later, box); });
+    });
+    return row;
+  });
 }
 
 const Instruction& bulkStore(int rank, bool add) {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "Product.h"
+#include "MatrixOperands.h"
 #include "Rows.h"
 #include "tlc/isa/Nvidia.h"
 #include "tlc/isa/Table.h"
@@ -13,34 +13,6 @@ namespace {
 
 using enum DType;
 using enum Hardware;
-
-/// How many adjacent elements of K a lane holds.
-int64_t runOf(DType type) { return std::max(32 / bitsOf(type), 1); }
-
-Layout layoutOfA(DType type, int m, int k) {
-  int64_t run = runOf(type);
-  return canonical({{{Register, run, 1, 1},
-                     {Register, m >= 16 ? 2 : 1, 0, 8},
-                     {Register, k / (4 * run), 1, 4 * run},
-                     {Thread, 4, 1, run},
-                     {Thread, 8, 0, 1},
-                     {Thread, std::max(m / 16, 1), 0, 16}}});
-}
-
-Layout layoutOfB(DType type, int k) {
-  int64_t run = runOf(type);
-  return canonical(
-      {{{Register, run, 0, 1}, {Register, k / (4 * run), 0, 4 * run}, {Thread, 4, 0, run}, {Thread, 8, 1, 1}}});
-}
-
-Layout layoutOfC(int m, int n) {
-  return canonical({{{Register, 2, 1, 1},
-                     {Register, m >= 16 ? 2 : 1, 0, 8},
-                     {Register, n / 8, 1, 8},
-                     {Thread, 4, 1, 2},
-                     {Thread, 8, 0, 1},
-                     {Thread, std::max(m / 16, 1), 0, 16}}});
-}
 
 const Instruction& mma(int m, int k, DType aType, DType bType, DType cType) {
   std::string size = fmt::format("m{}n8k{}", m, k);
@@ -71,45 +43,6 @@ constexpr MmaFamily kMmaFamilies[] = {
     {80, 16, 16, I8, U8, I32},    {75, 8, 16, I8, U8, I32},      {80, 16, 64, I4, U4, I32},
     {80, 16, 32, I4, U4, I32},    {75, 8, 32, I4, U4, I32},      {89, 16, 32, F8E4M3, F8E5M2, F32},
 };
-
-/// An operand in shared memory, as its descriptor gives it (PTX ISA, "Shared Memory Matrix Layout").
-struct Descriptor {
-  Place start;
-  int64_t leadingBytes = 0, strideBytes = 0;
-  int span = 16;
-  bool transposed = false;
-
-  /// Reads `count` rows or columns from `first` on. Element (mn, k) goes to `mn * mnStride + k * kStride`.
-  template <class T>
-  void read(Machine& m, DType type, int first, int count, Matrix<T>& to, int mnStride, int kStride) const {
-    int size = bitsOf(type) / 8, run = 16 / size;
-    ByteArray<16> chunk;
-    for (int mn = 0; mn < count; mn += transposed ? run : 1) {
-      for (int k = 0; k < 2 * run; k += transposed ? 1 : run) {
-        m.read(0, start.at(swizzled(start.address + offsetOf(first + mn, k, size), span)), 16, chunk.bytes());
-        to.set(type, chunk.bytes(), run, mn * mnStride + k * kStride, transposed ? mnStride : kStride);
-      }
-    }
-  }
-
-  int64_t offsetOf(int mn, int k, int size) const {
-    if (!transposed)
-      return mn / 8 * strideBytes + mn % 8 * span + (span == 16 ? k * size / 16 * leadingBytes : k * size);
-    if (span == 16) return mn * size / 16 * strideBytes + k / 8 * leadingBytes + k % 8 * 16;
-    return mn * size / span * leadingBytes + mn * size % span + k / 8 * strideBytes + k % 8 * span;
-  }
-};
-
-Descriptor descriptorOf(Machine& m, int operand, bool transposed) {
-  constexpr std::array kSpans{16, 128, 64, 32};
-  auto bits = static_cast<uint64_t>(m.control(operand + 1, 0));
-  Place start = m.place(operand, 0);
-  for (int lane : m.lanes())
-    if (m.place(operand, lane) != start) m.fault(lane, "divergent-warp", "a warp's matrix descriptors differ");
-  m.requireAligned(0, start, 16);
-  auto field = [&](int shift) { return static_cast<int64_t>(bits >> shift & 0x3FFF) << 4; };
-  return {start + field(0), field(16), field(32), kSpans[bits >> 62], transposed};
-}
 
 /// Each warp computes 16 rows, from its own rows of A and all of B.
 std::function<void(Machine&)> warpgroupProduct(const MatrixShape& matrix, const WgmmaForm& form) {

@@ -37,9 +37,11 @@ const Instruction& asyncWait() {
 
 const Instruction& asyncArrive(bool counted) {
   std::string suffix = counted ? ".noinc" : "";
-  return synchronising(
-      "cp.async.arrive" + suffix, {barrier()}, "cp.async.mbarrier.arrive" + suffix + ".shared.b64 [${barrier}];",
-      eachLane([counted](Machine& m, int lane) { m.arriveAfterCopies(lane, m.place(0, lane), counted); }));
+  return synchronising("cp.async.arrive" + suffix, {barrier()},
+                       "cp.async.mbarrier.arrive" + suffix + ".shared.b64 [${barrier}];",
+                       eachLane([counted](Machine& m, int lane) {
+                         m.arriveAfter(Machine::Queue::Copies, lane, m.place(0, lane), counted);
+                       }));
 }
 
 const Instruction& barrierInit() {

@@ -8,6 +8,8 @@
 #include "tlc/isa/Nvidia.h"
 #include "tlc/isa/Pairs.h"
 #include "tlc/isa/Portable.h"
+#include "tlc/isa/SideProducts.h"
+#include "tlc/isa/TensorMemory.h"
 #include "tlc/support/Diagnostic.h"
 
 namespace tlc::isa {
@@ -73,6 +75,8 @@ void internEveryRow() {
   }
   scheduleFence();
   internMatrixRows();
+  internSideProducts();
+  internTensorMemoryRows();
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ tlc_library(Passes
     lower/LowerMatrixMoves.cpp
     lower/LowerParallel.cpp
     lower/LowerReduce.cpp
+    lower/LowerTensorMemory.cpp
     lower/LowerToThreads.cpp
     schedule/AssignRoles.cpp
     schedule/Budget.cpp
@@ -46,6 +47,7 @@ tlc_library(Passes
     tile/Interleaving.cpp
     tile/NormaliseTiles.cpp
     tile/OrderRegisters.cpp
+    tile/PlanTensorAccesses.cpp
     tile/SelectProducts.cpp
     tile/VersionKernel.cpp
   PUBLIC IR Target

@@ -26,6 +26,8 @@ const std::vector<Pass>& gpuPasses() {
       {{"inline-indices", "substitute index bindings, and simplify"}, inlineIndices},
       {{"choose-threads", "pick the thread count where the source leaves it free"}, chooseThreads},
       {{"find-thread-ranges", "turn branches on the thread index into ranges of threads"}, findThreadRanges},
+      {{"plan-tensor-accesses", "reach tensor memory through fragments that hold a row in each thread"},
+       planTensorAccesses},
       {{"normalise-tiles", "reduce scans, reducers, views and slices to plain forms"}, normaliseTiles},
       // These change the shapes of shared tiles and the thread count, so they come before anything is laid out.
       {{"expose-fills", "rewrite loads of whole tiles into forms that can run ahead"}, exposeFills},

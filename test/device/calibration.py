@@ -27,6 +27,12 @@ FLOATS = dict(f16=np.float16, bf16=ml_dtypes.bfloat16, tf32=np.float32, f32=np.f
 FLOATS.update(e4m3=ml_dtypes.float8_e4m3fn, e5m2=ml_dtypes.float8_e5m2)
 NAMES = dict(f16="float16", bf16="bfloat16", f32="float32", f64="float64")
 ALL = "uint32(4294967295)"
+# Eight of the six ordered pairs of positions, whose codes are the digits of 0xEDC984.
+METADATA = """
+alloc e: local uint32[1]
+e[0] = uint32(0)
+for g in range(8):
+  e[0] = e[0] << uint32(4) | uint32(15583620) >> s32[tx * 8 + g] % uint32(6) * uint32(4) & uint32(15)"""
 
 
 class Case(NamedTuple):
@@ -101,6 +107,16 @@ def mma():
         yield Case(name, body + store("c", words, 8 if c == "f64" else 4))
 
 
+def sparse_mma():
+    """Every lane has other metadata, so the lanes that the selector names are told apart."""
+    types = [("f16", "f16", "f32"), ("f16", "f16", "f16"), ("bf16", "bf16", "f32")]
+    types += [(a, b, "s32") for a, b in pairs("s8", "u8")] + [(a, b, "f32") for a, b in pairs("e4m3", "e5m2")]
+    for a, b, c in types:
+        name, words = f"mma.sp.m16n8k{512 // BITS[a]}.{c}.{a}.{b}", BITS[c] // 8
+        body = load("a", a, 4) + load("b", b, 4, 1024) + load("c", c, words, 2048) + METADATA
+        yield Case(name, body + f"\ncall {name}(&c[0], &a[0], &b[0], &e[0])" + store("c", words), recorded=False)
+
+
 def descriptor(tile, rows, span, transposed):
     """Operands that start inside a swizzled panel, where there is room."""
     if transposed:
@@ -137,6 +153,30 @@ call wgmma.wait(0)
 {pin}{store("c", words)}"""
             recorded = n in ((8, 48, 88, 128, 256) if (a, c) == ("f16", "f32") else (24,))
             yield Case(name, body, 128, f"uint32[{128 * words}]", shared=40960, recorded=recorded)
+
+
+def sparse_wgmma():
+    types = [("f16", "f16", "f32"), ("f16", "f16", "f16"), ("bf16", "bf16", "f32"), ("e4m3", "e5m2", "f32")]
+    for (a, b, c), n in itertools.product([*types, ("s8", "u8", "s32")], (16, 32, 64, 128)):
+        for form in [""] + ([".ta", ".tb", ".ta.tb"] if BITS[a] == 16 else []):
+            name, words = f"wgmma.sp.m64n{n}k{512 // BITS[a]}.{c}.{a}.{b}{form}", n * BITS[c] // 64
+            first = descriptor("SA", 64, n, ".ta" in form)
+            span = min(2 * n, 128) if ".tb" in form else 64 if n < 64 else 128
+            bits = 32 * span >> 4 << 16 | 8 * span >> 4 << 32 | {128: 1, 64: 2, 32: 3}[span] << 62
+            pin = f"call pin.{'f32' if c == 'f32' else 'u32'}.x{words}(&c[0])"
+            body = f"""
+tile SA: shared uint32[2048], align=1024, offset=0
+tile SB: shared uint32[8192], align=1024, offset=8192{fill("SA", a, 2048, 128)}{fill("SB", b, 8192, 128)}
+call fence.proxy.shared()
+sync{load("c", c, words, 1024)}{METADATA}
+{pin}
+call pin.u32.x1(&e[0])
+call wgmma.fence()
+call {name}(&c[0], {first}, &SB[0], uint64({bits}), True, &e[0])
+call wgmma.commit()
+call wgmma.wait(0)
+{pin}{store("c", words)}"""
+            yield Case(name, body, 128, f"uint32[{128 * words}]", shared=40960, recorded=False)
 
 
 def lanes():
@@ -349,7 +389,7 @@ def run(number, cases, tensors, places):
 def main():
     mode = sys.argv[1] if len(sys.argv) > 1 else "--device"
     places = ["simulator", "device"] if mode == "--device" else ["simulator"]
-    families = [list(family()) for family in (lanes, matrices, barriers, bulk, mma, wgmma)]
+    families = [list(family()) for family in (lanes, matrices, barriers, bulk, mma, sparse_mma, wgmma, sparse_wgmma)]
     families = [[case for case in family if case.recorded or mode == "--device"] for family in families]
     batches = [family[start : start + 24] for family in families for start in range(0, len(family), 24)]
     names, tensors, digests = [case.name for batch in batches for case in batch], inputs(), {}

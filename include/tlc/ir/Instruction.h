@@ -44,6 +44,11 @@ struct MatrixShape {
   /// An operand with no layout is read from shared memory, through a descriptor.
   std::optional<Layout> a, b;
   Layout c;
+  /// Registers that follow the operands: 2:4 metadata in 16-bit units, or a word of scales for A and one for B. Their
+  /// tile axes are the row (for B, the column) and the unit along K.
+  std::vector<Layout> sides;
+  /// A holds half of K.
+  bool sparse = false;
 };
 
 /// One row of the instruction table: all that the verifier, analyses, printers and executor know of an instruction.

@@ -200,7 +200,7 @@ enum class CopyEngine : uint8_t {
   Threads,  // Complete when the next statement starts.
   Async,    // Joins the open group of asynchronous copies.
   Bulk,     // One thread issues it. A load counts its bytes on `barrier`; a store joins that thread's open bulk group.
-  Staged,   // As Threads, from a fragment to global memory by way of shared memory and bulk stores.
+  Scales,   // Spreads 32 rows of 4 words over 128 rows of tensor memory, as a product into tensor memory is issued.
 };
 
 /// Loads all of `source`, then stores it, cast, to `destination`. Their extents other than 1 are equal, in order. Each
@@ -214,9 +214,11 @@ struct Copy {
   /// If set, a mask of the cluster's blocks: the load lands in each, and counts on the barrier of each.
   Expr multicast;
   bool fillsRing = false;
+  /// The barrier is that of the even block of a pair.
+  bool paired = false;
   static void fields(auto& s, auto&& f) {
     f("source", s.source), f("destination", s.destination), f("engine", s.engine), f("barrier", s.barrier);
-    f("multicast", s.multicast), f("fills_ring", s.fillsRing);
+    f("multicast", s.multicast), f("fills_ring", s.fillsRing), f("paired", s.paired);
   }
 };
 
@@ -230,7 +232,18 @@ struct Fill {
 
 enum class WarpPolicy : uint8_t { Square, FullRow, FullCol };
 
+/// What a product's side operands are. Scales come four to a U32; the one for depth k is byte (scaleStart + k) / depth.
+enum class Sides : uint8_t {
+  None,
+  Metadata,            // `a` keeps 2 of each 4 along K; a row of the side gives their positions, in 2 bits each.
+  TransposedMetadata,  // The same, by columns.
+  Scales,              // Unsigned E4M3, for `a` and for `b`: a row of words for each row or column of the result.
+  ChunkedScales,       // Of R such rows, word w of row r is the (w * R + r % 32 * (R / 32) + r / 32)-th.
+  TensorScales,        // E8M0: row r has the one word [r % 32, r / 32], whose bytes repeat along K.
+};
+
 /// c = (clear ? 0 : c) + a times b. The last two axes of each region are the matrix; the others have extent 1.
+/// If `c` is in tensor memory, the first thread issues the product, which completes by that thread's `tcgen05.commit`.
 struct Gemm {
   static constexpr StmtKind kKind = StmtKind::Gemm;
   Region a, b, c;
@@ -242,10 +255,21 @@ struct Gemm {
   int rowGroups = 1, columnGroups = 1;
   /// It is only issued and committed as one group; a later `wgmma.wait` completes it.
   bool async = false;
+  Sides form = Sides::None;
+  std::vector<Region> sides;
+  Expr scaleStart;
+  /// For each side, how much of K one scale covers.
+  Shape scaleDepths;
+  /// It runs on both blocks of a cluster, each with its own `a` and `c`. Each block's `b` has half of the columns.
+  bool paired = false;
+
+  bool isSparse() const { return form == Sides::Metadata || form == Sides::TransposedMetadata; }
+  bool inTensorMemory() const { return c.buffer->scope == Scope::Tensor; }
   static void fields(auto& s, auto&& f) {
     f("a", s.a), f("b", s.b), f("c", s.c), f("transpose_a", s.transposeA), f("transpose_b", s.transposeB);
     f("clear", s.clear), f("policy", s.policy), f("instruction", s.instruction), f("row_groups", s.rowGroups);
-    f("column_groups", s.columnGroups), f("async", s.async);
+    f("column_groups", s.columnGroups), f("async", s.async), f("form", s.form), f("sides", s.sides);
+    f("scale_start", s.scaleStart), f("scale_depths", s.scaleDepths), f("paired", s.paired);
   }
 };
 

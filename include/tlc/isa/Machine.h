@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "tlc/ir/Instruction.h"
 
@@ -98,6 +99,8 @@ class Machine {
   /// They stay where they are for as long as the block runs.
   virtual Bytes registers(int operand, int lane) = 0;
   virtual const EncodedMap& map(int operand) const = 0;
+  /// The start of the block's tensor memory, which is 128 rows of words, and how many columns it has.
+  virtual std::pair<Place, int64_t> tensorMemory() = 0;
   virtual void give(int lane, Datum result) = 0;
 
   virtual void read(int lane, Place from, int64_t bytes, Bytes to) = 0;
@@ -115,7 +118,8 @@ class Machine {
   virtual void initBarrier(int lane, Place barrier, int64_t arrivals) = 0;
   virtual void expectBytes(int lane, Place barrier, int64_t bytes) = 0;
   virtual void arrive(int lane, Place barrier) = 0;
-  virtual void arriveAfterCopies(int lane, Place barrier, bool counted) = 0;
+  /// Arrives once all that the lane has put in the queue so far is done.
+  virtual void arriveAfter(Queue queue, int lane, Place barrier, bool counted) = 0;
   /// Starts work whose end counts `bytes` on the barrier.
   virtual void transfer(int lane, Place barrier, int64_t bytes, Work work) = 0;
   virtual void waitForPhase(int lane, Place barrier, int parity) = 0;

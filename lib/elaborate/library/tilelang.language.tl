@@ -93,6 +93,15 @@ def im2col(img, col, nhw_step, c_step, kernel, stride, dilation, pad, eviction_p
         col[i, j] = img[pixel // (out_height * out_width), row, w, tap % channels]
 c2d_im2col = im2col
 
+# A declared schedule changes no result, and T.annotate_ws_schedule warns that it is not followed.
+class WSSchedule:
+    ROOT = "root"
+    def __init__(self, *args, **keywords): pass
+    producer_acquire = producer_commit = consumer_wait = consumer_release = staticmethod(lambda *args, **keywords: None)
+
+WSRole = WSPipeline = WSScope = WSSync = WSSchedule
+WSID = "ws_id"
+
 class PersistentTileScheduler:
     def __init__(self, num_m_tiles, num_n_tiles, num_workers=None, swizzle_size=1, column_major=True, cluster_size=1,
                  stateful=True, name=None):

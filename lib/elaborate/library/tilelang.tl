@@ -24,6 +24,12 @@ make_full_bank_swizzled_layout = make_half_bank_swizzled_layout = make_quarter_b
 make_volta_swizzled_layout = make_linear_layout = make_mma_swizzle_layout = make_mfma_swizzle_layout = _inert("Layout")
 make_fully_replicated_layout_fragment = _inert("Fragment")
 
+# Sparse operands keep so many elements of each group, and give each group 4 bits of metadata.
+GROUP_CONFIG = {T.float32: (1, 2), T.float16: (2, 4), T.bfloat16: (2, 4), T.int8: (2, 4), T.uint8: (2, 4),
+                T.float8_e4m3: (2, 4), T.float8_e5m2: (2, 4)}
+def get_e_factor(a_dtype, meta_dtype): return T.dtype(meta_dtype).bits // (2 if T.dtype(a_dtype).bits == 32 else 1)
+def get_e_replicate_factor(a_dtype): return 2 if T.dtype(a_dtype).bits > 8 else 1
+
 def get_num_sms(device_id=0): return _target("processors")
 def get_max_dynamic_shared_size_bytes(device_id=0, format="bytes"): return _target("shared")
 

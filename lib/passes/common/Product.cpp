@@ -24,7 +24,7 @@ Product::Product(const Gemm& gemm)
     : gemm(gemm),
       m(rowsOf(gemm.c)),
       n(gemm.c.extent.back()),
-      k(gemm.transposeA ? rowsOf(gemm.a) : gemm.a.extent.back()) {
+      k(gemm.transposeB ? gemm.b.extent.back() : rowsOf(gemm.b)) {
   if (!gemm.instruction) return;
   shape = &*gemm.instruction->matrix;
   mSteps = ceilDiv(m, shape->m * gemm.rowGroups);
@@ -54,6 +54,38 @@ Layout Product::layoutOfB(int firstThread, int64_t kSteps) const {
                    {Hardware::Register, nSteps, 1, shape->n},
                    {Hardware::Thread, gemm.rowGroups, 0, 0},
                    {Hardware::Thread, gemm.columnGroups, 1, shape->n * nSteps}});
+}
+
+Layout Product::layoutOfSide(int firstThread, size_t side, int64_t kSteps) const {
+  bool ofA = side == 0;
+  int64_t size = ofA ? shape->m : shape->n, steps = ofA ? mSteps : nSteps;
+  return extended(shape->sides[side], firstThread,
+                  {{Hardware::Register, kSteps, 1, shape->sides[side].capacity(1)},
+                   {Hardware::Register, steps, 0, size},
+                   {Hardware::Thread, gemm.rowGroups, 0, ofA ? size * steps : 0},
+                   {Hardware::Thread, gemm.columnGroups, 0, ofA ? 0 : size * steps}});
+}
+
+Expr Product::unitOfSide(size_t side, const Expr& row, const Expr& unit) const {
+  const Region& region = gemm.sides[side];
+  auto at = [&](const Expr& first, const Expr& second) {
+    return load(region.buffer, elementAt(region, first, second));
+  };
+  if (gemm.form == Sides::Scales) return cast(DType::U32, at(row, gemm.scaleStart / shape->k + unit));
+  if (gemm.form == Sides::ChunkedScales) {
+    int64_t rows = rowsOf(region), width = region.extent.back();
+    Expr flat = unit * rows + row % 32 * (rows / 32) + row / 32;
+    return cast(DType::U32, at(flat / width, flat % width));
+  }
+  auto element = [&](const Expr& index) { return gemm.form == Sides::Metadata ? at(row, index) : at(index, row); };
+  int bits = bitsOf(region.buffer->type);
+  if (bits == 16) return cast(DType::U16, element(unit));
+  if (bits == 8) {
+    auto byte = [&](int i) { return cast(DType::U16, cast(DType::U8, element(unit * 2 + i))); };
+    return byte(0) + byte(1) * 256;
+  }
+  Expr word = element(unit / (bits / 16));
+  return cast(DType::U16, apply(Op::Shr, {word, cast(word.type(), unit % (bits / 16) * 16)}));
 }
 
 Indices Product::elementOfA(const Expr& row, const Expr& depth) const {

@@ -9,14 +9,20 @@ struct Product {
   explicit Product(const Gemm& gemm);
 
   /// The layouts of the register operands, for a Gemm with an instruction. Registers hold one instruction's worth after
-  /// another: along K first for A and B, along N first for C. A and B are as the instruction names them, not transposed.
+  /// another: along K first for A and B, along N first for C. A and B are as the instruction names them, not
+  /// transposed.
   Layout layoutOfC(int firstThread) const;
   Layout layoutOfA(int firstThread, int64_t kSteps) const;
   Layout layoutOfB(int firstThread, int64_t kSteps) const;
 
+  Layout layoutOfSide(int firstThread, size_t side, int64_t kSteps) const;
+
   /// Indices into the operands' buffers.
   Indices elementOfA(const Expr& row, const Expr& depth) const;
   Indices elementOfB(const Expr& depth, const Expr& column) const;
+
+  /// A unit of a side operand, as the instruction takes it.
+  Expr unitOfSide(size_t side, const Expr& row, const Expr& unit) const;
 
   const Gemm& gemm;
   int64_t m, n, k;
@@ -26,10 +32,17 @@ struct Product {
   int64_t mSteps = 0, nSteps = 0, kSteps = 0;
 };
 
-/// Whether the product reads shared memory through descriptors, and runs asynchronously.
+/// Whether the product reads shared memory through descriptors, and may be left running. A sparse one is waited for at
+/// once, since its metadata is in registers.
 inline bool isWarpgroupProduct(const Stmt& stmt) {
   const auto* gemm = stmt.as<Gemm>();
-  return gemm && gemm->instruction && gemm->instruction->issuer == Issuer::Warpgroup;
+  return gemm && gemm->instruction && gemm->instruction->issuer == Issuer::Warpgroup && gemm->sides.empty();
+}
+
+/// Whether the statement is a copy to or from tensor memory.
+inline bool isTensorCopy(const Stmt& stmt) {
+  const auto* copy = stmt.as<Copy>();
+  return copy && (copy->source.buffer->scope == Scope::Tensor || copy->destination.buffer->scope == Scope::Tensor);
 }
 
 }  // namespace tlc

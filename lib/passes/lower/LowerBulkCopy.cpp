@@ -3,6 +3,7 @@
 
 #include "lower/Lowering.h"
 #include "tlc/isa/Nvidia.h"
+#include "tlc/isa/TensorMemory.h"
 
 namespace tlc {
 namespace {
@@ -36,7 +37,11 @@ Block Lowering::issueBoxes(const BulkPlan& plan, const Copy& copy, bool add, con
     Indices element = lower(elementOf(global, start), facts);
     for (size_t axis = element.size(); axis-- > 0;) args.push_back(facts.simplify(coordinate(element[axis])));
     if (copy.multicast) args.push_back(lower(copy.multicast, facts));
-    block.push_back(call(isStore ? isa::bulkStore(rank, add) : isa::bulkLoad(rank, static_cast<bool>(copy.multicast), !ctx_.target.has(Feature::Multicast)), args, loc));
+    block.push_back(call(
+        isStore       ? isa::bulkStore(rank, add)
+        : copy.paired ? isa::pairedBulkLoad(rank)
+                      : isa::bulkLoad(rank, static_cast<bool>(copy.multicast), !ctx_.target.has(Feature::Multicast)),
+        args, loc));
   }
   return block;
 }

@@ -9,10 +9,12 @@
 namespace tlc {
 namespace {
 
-Block nestOf(const Product& sizes, SourceLoc loc, FunctionRef<Stmt(const Expr& m, const Expr& n, const Expr& k)> issue) {
+Block nestOf(const Product& sizes, SourceLoc loc,
+             FunctionRef<Stmt(const Expr& m, const Expr& n, const Expr& k)> issue) {
   return {loopOver("k_step", sizes.kSteps, LoopKind::Unrolled, loc, [&](const Expr& k) {
     return Block{loopOver("m_step", sizes.mSteps, LoopKind::Unrolled, loc, [&](const Expr& m) {
-      return Block{loopOver("n_step", sizes.nSteps, LoopKind::Unrolled, loc, [&](const Expr& n) { return Block{issue(m, n, k)}; })};
+      return Block{loopOver("n_step", sizes.nSteps, LoopKind::Unrolled, loc,
+                            [&](const Expr& n) { return Block{issue(m, n, k)}; })};
     })};
   })};
 }
@@ -29,11 +31,12 @@ Stmt Lowering::lowerGemm(const Gemm& gemm, const Site& site, SourceLoc loc) {
   if (gemm.instruction->issuer == Issuer::Warpgroup) return {Step{label, lowerWarpgroupGemm(gemm, site, loc)}, loc};
   Product sizes(gemm);
   Block body = nestOf(sizes, loc, [&](const Expr& m, const Expr& n, const Expr& k) {
-    return call(*gemm.instruction,
-                {registersAt(registersOf(gemm.c.buffer), sizes.shape->c, m * sizes.nSteps + n),
-                 registersAt(registersOf(gemm.a.buffer), *sizes.shape->a, m * sizes.kSteps + k),
-                 registersAt(registersOf(gemm.b.buffer), *sizes.shape->b, n * sizes.kSteps + k)},
-                loc);
+    std::vector<Expr> args{registersAt(registersOf(gemm.c.buffer), sizes.shape->c, m * sizes.nSteps + n),
+                           registersAt(registersOf(gemm.a.buffer), *sizes.shape->a, m * sizes.kSteps + k),
+                           registersAt(registersOf(gemm.b.buffer), *sizes.shape->b, n * sizes.kSteps + k)};
+    for (size_t side = 0; side < gemm.sides.size(); ++side)
+      args.push_back(registersAt(registersOf(gemm.sides[side].buffer), sizes.shape->sides[side], side == 0 ? m : n));
+    return call(*gemm.instruction, args, loc);
   });
   Expr holds = Placement(layoutOf(gemm.c.buffer), source_.thread, site.facts).isHolder();
   return {Step{label, guarded(site.facts.simplify(holds), body, loc)}, loc};
@@ -44,14 +47,16 @@ std::vector<Expr> Lowering::descriptor(const Region& region, const Indices& elem
   const Buffer& tile = region.buffer;
   int span = kernel_.findTile(tile)->layout->swizzle.spanBytes;
   int64_t panel = *asInt(tile->shape[tile->shape.size() - 2]) * span, eightRows = int64_t{8} * span;
-  uint64_t bits = !kMajor && span == 16 ? isa::descriptorBits(eightRows, panel, span) : isa::descriptorBits(panel, eightRows, span);
+  uint64_t bits =
+      !kMajor && span == 16 ? isa::descriptorBits(eightRows, panel, span) : isa::descriptorBits(panel, eightRows, span);
   return {placeOf(tile, lower(element, facts), facts, false), makeConst(DType::U64, bits)};
 }
 
 Stmt Lowering::pin(const Buffer& fragment, SourceLoc loc) {
   const Buffer& array = registersOf(fragment);
   int64_t words = bytesOf(array->type, staticShape(array)[0]) / 4, atOnce = std::gcd(words, 4);
-  const Instruction& row = isa::pinRegisters(array->type == DType::F32 ? DType::F32 : DType::U32, static_cast<int>(atOnce));
+  const Instruction& row =
+      isa::pinRegisters(array->type == DType::F32 ? DType::F32 : DType::U32, static_cast<int>(atOnce));
   return loopOver("r", words / atOnce, LoopKind::Unrolled, loc, [&](const Expr& r) {
     return Block{call(row, {addressOf(array, {r * (atOnce * 32 / bitsOf(array->type))})}, loc)};
   });
@@ -63,6 +68,7 @@ Block Lowering::lowerWarpgroupGemm(const Gemm& gemm, const Site& site, SourceLoc
   Expr group = (source_.thread - site.firstThread) / 128;
   Block block{pin(gemm.c.buffer, loc)};
   if (shape.a) block.push_back(pin(gemm.a.buffer, loc));
+  if (shape.sparse) block.push_back(pin(gemm.sides[0].buffer, loc));
   block.push_back(call(isa::wgmmaFence(), {}, loc));
   append(block, nestOf(sizes, loc, [&](const Expr& m, const Expr& n, const Expr& k) {
            Facts facts = site.facts;
@@ -72,12 +78,16 @@ Block Lowering::lowerWarpgroupGemm(const Gemm& gemm, const Site& site, SourceLoc
            Expr row = (group % gemm.rowGroups * sizes.mSteps + m) * shape.m;
            Expr column = (group / gemm.rowGroups * sizes.nSteps + n) * shape.n;
            std::vector<Expr> args{registersAt(registersOf(gemm.c.buffer), shape.c, m * sizes.nSteps + n)};
-           std::vector<Expr> a = shape.a ? std::vector{registersAt(registersOf(gemm.a.buffer), *shape.a, m * sizes.kSteps + k)}
-                                         : descriptor(gemm.a, sizes.elementOfA(row, k * shape.k), !gemm.transposeA, facts);
+           std::vector<Expr> a =
+               shape.a ? std::vector{registersAt(registersOf(gemm.a.buffer), *shape.a, m * sizes.kSteps + k)}
+                       : descriptor(gemm.a, sizes.elementOfA(row, k * (shape.sparse ? shape.k / 2 : shape.k)),
+                                    !gemm.transposeA, facts);
            std::vector<Expr> b = descriptor(gemm.b, sizes.elementOfB(k * shape.k, column), gemm.transposeB, facts);
            args.insert(args.end(), a.begin(), a.end());
            args.insert(args.end(), b.begin(), b.end());
            args.push_back(either(less(0, k), negate(lower(gemm.clear, facts))));
+           if (shape.sparse)
+             args.push_back(registersAt(registersOf(gemm.sides[0].buffer), shape.sides[0], m * sizes.kSteps + k));
            return call(*gemm.instruction, args, loc);
          }));
   block.push_back(call(isa::wgmmaCommit(), {}, loc));

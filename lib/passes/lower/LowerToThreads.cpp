@@ -2,6 +2,7 @@
 // Steps, and each access a flat one with its bounds check spelt out. It places no barrier between statements.
 #include <algorithm>
 
+#include "common/Product.h"
 #include "lower/LowerPasses.h"
 #include "lower/Lowering.h"
 #include "tlc/analysis/Effects.h"
@@ -34,8 +35,9 @@ bool onlyReadsMemory(const Block& body) {
 
 Kernel Lowering::run() {
   Site top = Site::of(ctx_, source_);
+  planTensorMemory();
   Block body = lower(source_.body, top);
-  kernel_.body = simplify(declareRegisters(std::move(body)), top.facts);
+  kernel_.body = simplify(withTensorMemory(declareRegisters(std::move(body))), top.facts);
   std::erase_if(kernel_.tiles, [](const Tile& tile) { return tile.buffer->scope == Scope::Fragment; });
   return std::move(kernel_);
 }
@@ -85,7 +87,9 @@ Block Lowering::lower(const Stmt& stmt, const Site& site) {
   SourceLoc loc = stmt.loc();
   if (const auto* loop = stmt.as<Parallel>()) return {lowerParallel(*loop, site, loc)};
   if (const auto* reduce = stmt.as<Reduce>()) return lowerReduce(*reduce, site, loc);
-  if (const auto* gemm = stmt.as<Gemm>()) return {lowerGemm(*gemm, site, loc)};
+  if (const auto* gemm = stmt.as<Gemm>())
+    return gemm->inTensorMemory() ? lowerTensorGemm(*gemm, site, loc) : Block{lowerGemm(*gemm, site, loc)};
+  if (isTensorCopy(stmt)) return lowerTensorCopy(*stmt.as<Copy>(), site, loc);
   if (const auto* copy = stmt.as<Copy>()) return {lowerBulkCopy(*copy, site, loc)};
   if (const auto* atomic = stmt.as<Atomic>()) return lowerAtomic(*atomic, site, loc);
   if (isCallOf(stmt, isa::wgmmaWait())) return lowerWait(stmt);

@@ -59,6 +59,14 @@ class Lowering {
   Stmt pin(const Buffer& fragment, SourceLoc loc);
   Block lowerWait(const Stmt& wait);
 
+  // LowerTensorMemory.cpp
+  /// Gives each tile of tensor memory its columns.
+  void planTensorMemory();
+  Block withTensorMemory(Block body);
+  Expr tensorAddress(const Buffer& tile, const Indices& element, const Facts& facts);
+  Block lowerTensorGemm(const Gemm& gemm, const Site& site, SourceLoc loc);
+  Block lowerTensorCopy(const Copy& copy, const Site& site, SourceLoc loc);
+
   // LowerBulkCopy.cpp
   Stmt lowerBulkCopy(const Copy& copy, const Site& site, SourceLoc loc);
   /// The instructions that move the plan's boxes, for one thread.
@@ -70,6 +78,12 @@ class Lowering {
   std::unordered_map<Buffer, Buffer> registers_;
   /// The accumulators of the products in flight, oldest first.
   std::deque<Buffer> inFlight_;
+  struct TensorMemory {
+    std::unordered_map<Buffer, int64_t> firstColumns;
+    int64_t columns = 0;
+    Expr base;
+    bool paired = false;
+  } tensor_;
   /// A staged store may still be reading shared memory.
   bool storesPending_ = false;
 };

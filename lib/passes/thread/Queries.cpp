@@ -51,7 +51,8 @@ std::optional<Queue> queueJoinedBy(const Stmt& stmt) {
   using enum Operand::Effect;
   if (!stmt.as<Call>()) return std::nullopt;
   const Instruction& row = *stmt.as<Call>()->instruction;
-  if (row.asyncProxy && hasOperand(row, Shared, Reads)) return row.matrix ? Queue::Products : Queue::BulkStores;
+  if (row.asyncProxy && hasOperand(row, Shared, Reads))
+    return std::ranges::count(row.operands, TensorMap, &Operand::kind) > 0 ? Queue::BulkStores : Queue::Products;
   if (hasOperand(row, Shared, Writes) && hasOperand(row, Global, Reads)) return Queue::Copies;
   return std::nullopt;
 }

@@ -24,7 +24,9 @@ using Usages = std::unordered_map<Buffer, Usage>;
 void noteDescriptor(const Region& region, bool kMajor, int64_t step, const Facts& facts, Usages& usages) {
   Usage& usage = usages[region.buffer];
   usage.described = true;
-  if (!kMajor) usage.widestSpan = std::gcd(usage.widestSpan, bytesOf(region.buffer->type, std::gcd(step, facts.divisor(region.origin.back()))));
+  if (!kMajor)
+    usage.widestSpan =
+        std::gcd(usage.widestSpan, bytesOf(region.buffer->type, std::gcd(step, facts.divisor(region.origin.back()))));
 }
 
 void survey(const Block& block, const Parallel* loop, Site site, Usages& usages) {
@@ -38,11 +40,15 @@ void survey(const Block& block, const Parallel* loop, Site site, Usages& usages)
       size_t rank = access.origin.size();
       usage.byColumns = usage.byColumns || (loop && rank > 1 && uses(access.origin[rank - 2], loop->vars.back()));
     }
-    if (isWarpgroupProduct(stmt)) {
+    if (stmt.as<Gemm>() && stmt.as<Gemm>()->instruction && stmt.as<Gemm>()->instruction->issuer == Issuer::Warpgroup) {
       const Gemm& gemm = *stmt.as<Gemm>();
       const MatrixShape& shape = *gemm.instruction->matrix;
       noteDescriptor(gemm.a, !gemm.transposeA, shape.m, site.facts, usages);
       noteDescriptor(gemm.b, gemm.transposeB, shape.n, site.facts, usages);
+    }
+    if (const auto* gemm = stmt.as<Gemm>(); gemm && gemm->inTensorMemory()) {
+      noteDescriptor(gemm->a, !gemm->transposeA, gemm->a.extent.back(), site.facts, usages);
+      noteDescriptor(gemm->b, gemm->transposeB, gemm->b.extent.back(), site.facts, usages);
     }
     const Parallel* inner = loop ? loop : stmt.as<Parallel>();
     forEachBlock(stmt, [&](const Block& body) { survey(body, inner, site.inside(stmt, body), usages); });

@@ -1,6 +1,6 @@
 // Writes each Fill, and each Copy that threads perform, as a `parallel` loop, which leaves loops, products, reductions
 // and bulk copies as the only tile operations. A While whose condition reads a fragment tests it in its body instead.
-#include "common/Building.h"
+#include "common/Product.h"
 #include "tile/TilePasses.h"
 
 namespace tlc {
@@ -15,6 +15,7 @@ Kernel expandTiles(const PassContext& ctx, const Kernel& kernel) {
       return Block{{While{makeBool(true), body}, stmt.loc()}};
     }
     if (stmt.as<Copy>() && stmt.as<Copy>()->engine == CopyEngine::Bulk) return std::nullopt;
+    if (isTensorCopy(stmt)) return std::nullopt;
     // An origin is read before the copy starts, which matters where the copy overwrites it.
     Block block;
     Stmt settled = mapRegions(stmt, [&](Region region) {

@@ -47,14 +47,17 @@ class Normaliser {
     });
     apply([&](const Stmt& stmt) -> std::optional<Block> {
       bool view = false;
-      forEachRegion(stmt, [&](const Region& region) { view = view || (isFragment(region.buffer) && region.buffer->base); });
+      forEachRegion(stmt,
+                    [&](const Region& region) { view = view || (isFragment(region.buffer) && region.buffer->base); });
       return view ? std::optional(Block{*asParallel(stmt)}) : std::nullopt;
     });
     apply([&](const Stmt& stmt) { return Block{resolveViews(stmt)}; });
   }
 
  private:
-  void apply(FunctionRef<std::optional<Block>(const Stmt&)> rewriter) { kernel_.body = rewrite(kernel_.body, rewriter); }
+  void apply(FunctionRef<std::optional<Block>(const Stmt&)> rewriter) {
+    kernel_.body = rewrite(kernel_.body, rewriter);
+  }
 
   Buffer fragment(const std::string& name, DType type, const Shape& shape, SourceLoc loc) {
     return addTile(kernel_, name, type, Scope::Fragment, shape, loc);
@@ -72,7 +75,8 @@ class Normaliser {
     Block before, after;
     loop.body = rewrite(loop.body, [&](const Stmt& s) -> std::optional<Block> {
       const auto* update = s.as<Atomic>();
-      if (!update || !isFragment(update->place.buffer()) || update->result || !reductionOf(update->op)) return std::nullopt;
+      if (!update || !isFragment(update->place.buffer()) || update->result || !reductionOf(update->op))
+        return std::nullopt;
       Op op = *reductionOf(update->op);
       const Buffer& reducer = update->place.buffer();
       Shape kept(shape.size(), 1);
@@ -81,7 +85,8 @@ class Normaliser {
         auto var = std::ranges::find(loop.vars, index);
         if (var != loop.vars.end()) {
           kept[var - loop.vars.begin()] = shape[var - loop.vars.begin()];
-        } else if (readsMemory(index) || usedBy(kernel_.thread) || std::ranges::any_of(loop.vars, usedBy) || std::ranges::any_of(inner, usedBy)) {
+        } else if (readsMemory(index) || usedBy(kernel_.thread) || std::ranges::any_of(loop.vars, usedBy) ||
+                   std::ranges::any_of(inner, usedBy)) {
           return std::nullopt;
         }
       }
@@ -140,8 +145,8 @@ class Normaliser {
 
   bool insideParallel(const Stmt& wanted) const {
     return contains(kernel_.body, [&](const Stmt& stmt) {
-      return stmt.as<Parallel>() &&
-             contains(stmt.as<Parallel>()->body, [&](const Stmt& inner) { return inner.identity() == wanted.identity(); });
+      return stmt.as<Parallel>() && contains(stmt.as<Parallel>()->body,
+                                             [&](const Stmt& inner) { return inner.identity() == wanted.identity(); });
     });
   }
 
@@ -162,7 +167,8 @@ class Normaliser {
     block.push_back(parallelOver(squeezed(shape), loc, [&](const Indices& at) {
       Indices element = elementOf(out, at);
       Expr value = load(result.buffer, elementOf(result, at));
-      return clippedStore(out.buffer, element, reduce.clear ? value : combine(reduce.op, load(out.buffer, element), value), loc);
+      return clippedStore(out.buffer, element,
+                          reduce.clear ? value : combine(reduce.op, load(out.buffer, element), value), loc);
     }));
     return block;
   }
@@ -213,7 +219,8 @@ class Normaliser {
       Indices place = inWork(at);
       Expr value = load(work, place);
       if (chunks > 1)
-        value = select(less(place[1], chunk), value, combine(scan.op, load(carried, {place[0], place[1] / chunk}), value));
+        value =
+            select(less(place[1], chunk), value, combine(scan.op, load(carried, {place[0], place[1] / chunk}), value));
       return clippedStore(scan.destination.buffer, elementOf(scan.destination, at), value, loc);
     }));
     return block;
@@ -221,7 +228,8 @@ class Normaliser {
 
   std::optional<Block> separate(const Copy& copy, SourceLoc loc) {
     const Buffer& source = copy.source.buffer;
-    if (copy.engine != CopyEngine::Threads || !mayOverlap(ctx_.program, source, copy.destination.buffer)) return std::nullopt;
+    if (copy.engine != CopyEngine::Threads || !mayOverlap(ctx_.program, source, copy.destination.buffer))
+      return std::nullopt;
     Region held = wholeOf(fragment(source->name + "_held", source->type, squeezed(copy.source.extent), loc));
     return Block{copyOf(copy.source, held, loc), copyOf(held, copy.destination, loc)};
   }
@@ -234,12 +242,16 @@ class Normaliser {
 
   /// Also takes a product's operands out of its accumulator, and its accumulator out of a slice or another scope.
   std::optional<Block> detachViews(Gemm gemm, SourceLoc loc) {
+    if (gemm.inTensorMemory()) return std::nullopt;
     Block before, after;
     Buffer accumulator = storageOf(gemm.c.buffer);
-    for (Region* region : {&gemm.a, &gemm.b, &gemm.c}) {
+    std::vector<Region*> regions{&gemm.a, &gemm.b, &gemm.c};
+    for (Region& side : gemm.sides) regions.push_back(&side);
+    for (Region* region : regions) {
       const Buffer& buffer = region->buffer;
       bool isC = region == &gemm.c;
-      bool plain = isC ? isFragment(buffer) && isWhole(*region) && region->extent.size() == 2 : storageOf(buffer) != accumulator;
+      bool plain =
+          isC ? isFragment(buffer) && isWhole(*region) && region->extent.size() == 2 : storageOf(buffer) != accumulator;
       if (plain && !(isFragment(buffer) && buffer->base)) continue;
       Shape shape(region->extent.end() - 2, region->extent.end());
       Region held = wholeOf(fragment(buffer->name + "_held", buffer->type, shape, loc));
@@ -255,7 +267,8 @@ class Normaliser {
   static Expr inBase(const Expr& access) {
     const Buffer& view = access.buffer();
     Expr flat = makeInt(0);
-    for (size_t axis = 0; axis < access.args().size(); ++axis) flat = flat * view->shape[axis] + asIndex(access.arg(axis));
+    for (size_t axis = 0; axis < access.args().size(); ++axis)
+      flat = flat * view->shape[axis] + asIndex(access.arg(axis));
     Indices indices(view->base->shape.size());
     for (size_t axis = indices.size(); axis-- > 0; flat = flat / view->base->shape[axis])
       indices[axis] = axis == 0 ? flat : flat % view->base->shape[axis];

@@ -15,6 +15,7 @@
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
 #include "tlc/isa/Nvidia.h"
+#include "tlc/isa/SideProducts.h"
 #include "tlc/isa/Table.h"
 
 namespace tlc {
@@ -46,7 +47,7 @@ class Selector {
       ctx_.diagnostics.remark(stmt.loc(), "no-wgmma", "this product does not use wgmma: " + obstacle);
     });
     kernel_.body = rewriteAt(kernel_.body, top, [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
-      if (!stmt.as<Gemm>()) return std::nullopt;
+      if (!stmt.as<Gemm>() || stmt.as<Gemm>()->inTensorMemory()) return std::nullopt;
       return select(*stmt.as<Gemm>(), site, stmt.loc());
     });
   }
@@ -59,6 +60,8 @@ class Selector {
     } else {
       planWarps(gemm, site);
     }
+    if (!gemm.instruction && !gemm.sides.empty())
+      fail(loc, "gemm-threads", "a sparse or block-scaled product needs whole warps");
     Region result = gemm.c;
     Block block;
     std::optional<ProductLayouts> layouts;
@@ -121,12 +124,21 @@ class Selector {
     return bitsOf(from) <= 8 ? to == DType::F16 : bitsOf(from) == 16 && (to == DType::TF32 || to == DType::F32);
   }
 
+  std::vector<const Instruction*> candidatesFor(const Gemm& gemm) const {
+    if (gemm.sides.empty()) return isa::matrixInstructions(ctx_.target);
+    if (!gemm.isSparse()) return {&isa::scaledProduct()};
+    for (DType c : {gemm.c.buffer->type, widened(gemm.c.buffer->type)})
+      if (const Instruction* row = isa::sparseProduct(ctx_.target, gemm.a.buffer->type, gemm.b.buffer->type, c))
+        return {row};
+    return {};
+  }
+
   void planWarps(Gemm& gemm, const Site& site) const {
     int lanes = ctx_.target.lanes, warps = site.firstThread % lanes == 0 ? site.threads / lanes : 0;
     Product sizes(gemm);
     DType a = gemm.a.buffer->type, b = gemm.b.buffer->type, c = gemm.c.buffer->type;
     std::optional<std::tuple<int, bool, bool>> best;
-    for (const Instruction* row : isa::matrixInstructions(ctx_.target)) {
+    for (const Instruction* row : candidatesFor(gemm)) {
       const MatrixShape& shape = *row->matrix;
       if (warps == 0 || !serves(a, shape.aType) || !serves(b, shape.bType)) continue;
       if (shape.cType != c && shape.cType != widened(c)) continue;
@@ -173,6 +185,15 @@ class Selector {
   /// Fills in the choice, or says what prevents it.
   std::string planWarpgroups(Gemm& gemm, const Site& site) const {
     Product sizes(gemm);
+    if (gemm.isSparse() && (!isShared(gemm.a) || !isShared(gemm.b)))
+      return "a sparse product's operand is in registers";
+    // One instruction's 64 bytes of K must lie in one panel.
+    auto splitsPanel = [&](const Expr& count) {
+      return site.facts.divisor(count) * bitsOf(gemm.b.buffer->type) % 512 != 0;
+    };
+    if (gemm.isSparse() && gemm.transposeB &&
+        (splitsPanel(gemm.b.origin.back()) || splitsPanel(gemm.b.buffer->shape.back())))
+      return fmt::format("the rows of '{}' are not aligned to 64 bytes", gemm.b.buffer->name);
     if (!site.isAligned(kWarpgroup)) return "the threads are not a multiple of 128";
     if (sizes.m % 64 != 0) return "the rows are not a multiple of 64";
     if (ctx_.choice("wgmma") == 0) return "it is switched off";
@@ -201,7 +222,7 @@ class Selector {
       if (width % form.n != 0) continue;
       for (DType accumulator : {gemm.c.buffer->type, widened(gemm.c.buffer->type)}) {
         form.cType = accumulator;
-        gemm.instruction = isa::wgmma(form);
+        gemm.instruction = gemm.isSparse() ? isa::sparseWarpgroupProduct(form) : isa::wgmma(form);
         if (!gemm.instruction || registersToIssue(*gemm.instruction) > registers) continue;
         int depth = gemm.instruction->matrix->k;
         return sizes.k % depth == 0 ? "" : fmt::format("K is not a multiple of {}", depth);
@@ -251,6 +272,12 @@ class Selector {
       issued.b = staged(gemm.b, !sixteen && !gemm.transposeB, block, loc);
       issued.transposeB = gemm.transposeB || !sixteen;
     }
+    if (gemm.isSparse()) {
+      issued.sides[0] = operand(gemm.sides[0], DType::U16, {sizes.m, sizes.k / 16},
+                                sizes.layoutOfSide(site.firstThread, 0, sizes.kSteps), block, loc,
+                                [&](const Indices& at) { return sizes.unitOfSide(0, at[0], at[1]); });
+      issued.form = Sides::Metadata;
+    }
     block.emplace_back(std::move(issued), loc);
     return block;
   }
@@ -267,14 +294,24 @@ class Selector {
       Block block;
       Gemm issued = gemm;
       issued.transposeA = issued.transposeB = false;
-      issued.a = operand(gemm.a, shape.aType, {sizes.m, chunk}, layouts.a, block, loc, [&](const Indices& at) {
-        Expr depth = step * chunk + at[1];
+      int64_t kept = shape.sparse ? chunk / 2 : chunk;
+      issued.a = operand(gemm.a, shape.aType, {sizes.m, kept}, layouts.a, block, loc, [&](const Indices& at) {
+        Expr depth = step * kept + at[1];
         return padded(depth, load(gemm.a.buffer, sizes.elementOfA(at[0], depth)));
       });
       issued.b = operand(gemm.b, shape.bType, {chunk, sizes.n}, layouts.b, block, loc, [&](const Indices& at) {
         Expr depth = step * chunk + at[0];
         return padded(depth, load(gemm.b.buffer, sizes.elementOfB(depth, at[1])));
       });
+      for (size_t side = 0; side < gemm.sides.size(); ++side) {
+        int64_t units = shape.sides[side].capacity(1);
+        issued.sides[side] =
+            operand(gemm.sides[side], shape.sparse ? DType::U16 : DType::U32, {side == 0 ? sizes.m : sizes.n, units},
+                    sizes.layoutOfSide(layouts.c.firstThread, side, 1), block, loc,
+                    [&](const Indices& at) { return sizes.unitOfSide(side, at[0], step * units + at[1]); });
+        issued.form = shape.sparse ? Sides::Metadata : Sides::Scales;
+        issued.scaleStart = shape.sparse ? Expr() : makeInt(0);
+      }
       block.emplace_back(std::move(issued), loc);
       return block;
     })};

@@ -11,6 +11,7 @@ Kernel inlineIndices(const PassContext& ctx, const Kernel& kernel);
 Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel);
 Kernel findThreadRanges(const PassContext& ctx, const Kernel& kernel);
 Kernel normaliseTiles(const PassContext& ctx, const Kernel& kernel);
+Kernel planTensorAccesses(const PassContext& ctx, const Kernel& kernel);
 Kernel selectProducts(const PassContext& ctx, const Kernel& kernel);
 Kernel assignSharedLayouts(const PassContext& ctx, const Kernel& kernel);
 Kernel expandTiles(const PassContext& ctx, const Kernel& kernel);
