@@ -51,7 +51,8 @@ int placeBuffer(Code& code, const Program& program, const Kernel& kernel, Memory
               ? *tile->offsetBytes
               : roundUp(std::max(code.tileBytes, buffer->scope == Scope::Tensor ? kernel.sharedBytes : 0), 1024);
       code.tileBytes = std::max(code.tileBytes, place.offset + place.bytes);
-      if (tile && tile->offsetBytes && buffer->scope == Scope::Shared && place.offset + place.bytes > kernel.sharedBytes)
+      if (tile && tile->offsetBytes && buffer->scope == Scope::Shared &&
+          place.offset + place.bytes > kernel.sharedBytes)
         fail(buffer->loc, "out-of-bounds", fmt::format("'{}' lies outside the launch's shared memory", buffer->name));
       code.tileTaints.resize(code.tileBytes);
       for (Taint& taint : std::span(code.tileTaints).subspan(place.offset, place.bytes))
