@@ -21,7 +21,7 @@ namespace tlc::cpu {
 namespace {
 
 #if LLVM_VERSION_MAJOR >= 21
-const llvm::Triple& spell(const llvm::Triple& triple) { return triple; }
+llvm::Triple spell(const llvm::Triple& triple) { return triple; }
 #else
 std::string spell(const llvm::Triple& triple) { return triple.str(); }
 #endif

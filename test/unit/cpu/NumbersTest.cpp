@@ -170,8 +170,8 @@ TEST_CASE("operations give the reference's bits, and polynomials are within 3 un
           continue;
         bool isInexact =
             info.op > Op::Div && info.op < Op::ExactAdd && (info.op < Op::Floor || info.op > Op::RoundAway);
-        std::vector<Expr> args;
-        for (int i = 0; i < info.arity; ++i) args.push_back(bench.input(type, i));
+        std::vector<Expr> args(info.arity);
+        for (int i = 0; i < info.arity; ++i) args[i] = bench.input(type, i);
         // The sign of a NaN is not kept.
         if (info.op == Op::CopySign) args[1] = apply(Op::Max, {args[1], args[0]});
         for (int mode = 0; mode < (info.op >= Op::ExactAdd ? 4 : 1); ++mode) {
