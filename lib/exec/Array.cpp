@@ -55,6 +55,28 @@ struct Sizes {
   int64_t m, n, k;
 };
 
+/// As Hopper sums float8 products: each term, and the sum so far, is cut toward zero 13 bits below the largest of them.
+void multiplyAddCutting(float* c, const float* a, const float* b, int64_t m, int64_t n, int64_t k) {
+  constexpr float kSteps = 0x1p13F;
+  std::vector<float> unit(n), scale(n);
+  for (int64_t i = 0; i < m; ++i, c += n, a += k) {
+    for (int64_t j = 0; j < n; ++j) unit[j] = std::max(std::fabs(c[j]), 0x1p-100F);
+    for (int64_t p = 0; p < k; ++p)
+      for (int64_t j = 0; j < n; ++j) unit[j] = std::max(unit[j], std::fabs(a[p] * b[p * n + j]));
+    auto cut = [&](float term, int64_t j) {
+      float steps = term * scale[j];
+      return std::fabs(steps) < 4 * kSteps ? static_cast<float>(static_cast<int32_t>(steps)) * unit[j] : term;
+    };
+    for (int64_t j = 0; j < n; ++j) {
+      unit[j] = std::bit_cast<float>(std::bit_cast<uint32_t>(unit[j]) & 0x7F800000U) / kSteps;
+      scale[j] = 1 / unit[j];
+      c[j] = cut(c[j], j);
+    }
+    for (int64_t p = 0; p < k; ++p)
+      for (int64_t j = 0; j < n; ++j) c[j] += cut(a[p] * b[p * n + j], j);
+  }
+}
+
 /// Adds runs of 8 along K from the last to the first, each backward. After each, sums keep only the bits of their type,
 /// or with 8-bit float operands the 13 that tensor cores keep.
 template <class T>
@@ -70,8 +92,14 @@ void multiplyOtherwise(std::vector<T>& c, const std::vector<T>& a, const std::ve
       for (int64_t i = 0; i < m; ++i) left[i * length + p] = a[i * k + end - 1 - p];
       std::copy_n(&b[(end - 1 - p) * n], n, &right[p * n]);
     }
-    multiplyAdd(c.data(), left.data(), right.data(), m, n, length);
-    if constexpr (std::is_same_v<T, float>) {
+    if constexpr (!std::is_same_v<T, float>) {
+      multiplyAdd(c.data(), left.data(), right.data(), m, n, length);
+    } else {
+      if (cut) {
+        multiplyAddCutting(c.data(), left.data(), right.data(), m, n, length);
+      } else {
+        multiplyAdd(c.data(), left.data(), right.data(), m, n, length);
+      }
       if (narrow) {
         for (float& value : c) value = valuesOf(sum)[fromFloat(sum, value)];
       } else if (cut) {
