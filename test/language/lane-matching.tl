@@ -18,6 +18,9 @@ def counts():
         T.device_assert(T.__fns(0b1011000, 0, 3) == 6)
         T.device_assert(T.__fns(0b1011000, 5, -2) == 3)
         T.device_assert(T.__fns(0b1011000, 5, 0) == T.uint32(0xFFFFFFFF))
+        pair = T.alloc_var(T.int32x2)
+        pair = T.int32x2(me, lane)
+        T.device_assert(T.extract_lane(pair, 0) == me and T.extract_lane(pair, 1) == lane)
         Out[me] = T.infinity(T.float8_e5m2)
         T.device_assert(T.isinf(T.float32(Out[me])))
     return Out

@@ -41,7 +41,7 @@ def Shuffle(vectors, indices):
     joined = T._vector(vectors)
     return T._vector([joined[index] for index in indices])
 
-def extract_lane(vector, lane): return vector[lane]
+def extract_lane(vector, lane): return T._vector([vector])[lane]
 def align_up(value, alignment): return T.ceildiv(value, alignment) * alignment
 def buffer_store(buffer, value, indices): buffer[indices] = value
 def __ldg(element): return element
