@@ -57,6 +57,7 @@ rocm = ["ROCM_PATH", "CONDA_PREFIX"]
 features = {
     "gpu": has_gpu(),
     "nvrtc": has_file(["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"], "/usr/local/cuda", "lib*/libnvrtc.so.1[23]"),
+    "chromium": has_program("chromium"),
     "amdgpu": has_program("clang") and has_program("ld.lld"),
     "ocml": "HIP_DEVICE_LIB_PATH" in os.environ
     or any(has_file(rocm, "/opt/rocm", folder + "amdgcn/bitcode/ocml.bc") for folder in ("", "lib/")),

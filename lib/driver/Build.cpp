@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "Execute.h"
+#include "JsonMessage.h"
 #include "tlc/ir/Text.h"
 #include "tlc/ir/Traverse.h"
 #include "tlc/support/Process.h"
@@ -16,6 +18,7 @@ struct Job {
   const Target* target;
   std::string function, messages;
   Variant variant;
+  report::Report report;
 };
 
 Variant variantOf(Compilation& compilation, Image image) {
@@ -48,14 +51,23 @@ void runJob(Session& session, Job& job, BuildOptions options, bool guarded) {
   Compilation compilation(session, *job.request, *job.target);
   std::string failure = session.attempt([&] {
     Image image = compilation.image(options.depth, suffixOf(job), guarded);
+    if (options.reports) {
+      job.report = report::describe({compilation.target(), compilation.source(), compilation.stages(), image.program,
+                                     image.usage, compilation.diagnostics().all(), inputsOf(session.options)});
+      job.report.function = compilation.functionName();
+      if (!job.request->bindings.empty() || !job.request->choices.empty())
+        job.report.bindings = describeBindings(*job.request);
+    }
     if (!options.keepSource) image.source = {};
     job.variant = variantOf(compilation, std::move(image));
     job.function = compilation.functionName();
   });
   job.messages = compilation.takeMessages() + failure;
   if (!job.messages.empty() && job.request->loc) {
-    job.messages += fmt::format("{}: note: in the variant for {} with {}\n", toString(job.request->loc),
-                                job.target->name, describeBindings(*job.request));
+    std::string note = fmt::format("in the variant for {} with {}", job.target->name, describeBindings(*job.request));
+    job.messages += session.options.wantsJsonMessages()
+                        ? jsonMessage({.loc = job.request->loc, .kind = "variant", .message = note}, "note")
+                        : fmt::format("{}: note: {}\n", toString(job.request->loc), note);
   }
 }
 
@@ -155,7 +167,7 @@ std::optional<Library> buildLibrary(Session& session, std::span<const Request> r
   session.forEach(jobs.size(), [&](size_t index) {
     Job& job = jobs[index];
     runJob(session, job, options, guarded);
-    if (job.request->loc)
+    if (job.request->loc && !session.options.wantsJsonMessages())
       session.log.progress(++done, jobs.size(), job.function + " " + describeBindings(*job.request));
   });
 
@@ -166,6 +178,7 @@ std::optional<Library> buildLibrary(Session& session, std::span<const Request> r
   Gatherer gatherer(jobs.front().target->platform);
   for (Job& job : jobs) {
     say(job.messages);
+    if (options.reports) options.reports->push_back(std::move(job.report));
     if (!job.function.empty()) say(session.attempt([&] { gatherer.add(job); }));
   }
   if (session.status() != 0) return std::nullopt;

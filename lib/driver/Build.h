@@ -4,6 +4,7 @@
 #include <span>
 
 #include "Compilation.h"
+#include "tlc/report/Report.h"
 
 namespace tlc {
 
@@ -11,6 +12,8 @@ struct BuildOptions {
   Depth depth = Depth::Assembled;
   /// Whether the device source goes into an output, and so must be kept.
   bool keepSource = false;
+  /// If set, it gets a report of each variant and target, in order.
+  std::vector<report::Report>* reports = nullptr;
 };
 
 /// Compiles every request for each of its targets, in parallel, and gathers the variants into functions. Reports all

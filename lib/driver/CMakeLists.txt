@@ -9,12 +9,13 @@ tlc_library(Driver
     Driver.cpp
     Executable.cpp
     Execute.cpp
+    JsonMessage.cpp
     Log.cpp
     Options.cpp
     Outputs.cpp
     Request.cpp
     Session.cpp
     Tune.cpp
-  PRIVATE Host Cpu Exec Passes Elaborate DeviceSource Isa
+  PRIVATE Report Host Cpu Exec Passes Elaborate DeviceSource Isa
   LINK tlcLlvmSupport tlcYaml tlcSpdlog CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_source_files_properties(Options.cpp PROPERTIES COMPILE_DEFINITIONS TLC_VERSION="${PROJECT_VERSION}")

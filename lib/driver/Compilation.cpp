@@ -34,7 +34,14 @@ std::string Compilation::writeReproducer() const {
         std::filesystem::temp_directory_path() / fmt::format("tlc-{}.tlir", digestOf(text).substr(0, 12));
     writeFile(path, text);
     std::string flags = session_.options.noTf32 ? " --no-tf32" : "";
-    for (const auto& [name, value] : request_.choices) flags += fmt::format(" --choose {}={}", name, value);
+    const PipelineOptions& pipeline = session_.pipeline;
+    for (const std::string& pass : pipeline.passes) flags += " --passes " + pass;
+    for (const std::string& pass : pipeline.disabled) flags += " --disable-pass " + pass;
+    if (!pipeline.stopAfter.empty()) flags += " --stop-after " + pipeline.stopAfter;
+    if (session_.options.processors > 0) flags += fmt::format(" --sm-count {}", target_.processors);
+    std::map<std::string, int64_t> choices = request_.choices;
+    choices.insert(pipeline.choices.begin(), pipeline.choices.end());
+    for (const auto& [name, value] : choices) flags += fmt::format(" --choose {}={}", name, value);
     return fmt::format("\nThis is a mistake in tlc. To reproduce it: tlc {} -t {}{} --report", path, target_.name,
                        flags);
   } catch (const std::exception&) {
@@ -79,7 +86,7 @@ const Program& Compilation::source() {
 void Compilation::observe(std::string_view pass, const Program& program, double seconds) {
   const Options& options = session_.options;
   if (options.timePasses) messages_ += fmt::format("{:9.2f} ms    {}\n", seconds * 1000, pass);
-  if (options.verifyEach) stages_.push_back({std::string(pass), program});
+  if (options.verifyEach || !options.fullReport.empty()) stages_.push_back({std::string(pass), program});
   if (std::ranges::count(options.printAfter, pass) + std::ranges::count(options.printAfter, "all") == 0) return;
   std::string text = fmt::format("# after {}\n{}", pass, printProgram(program));
   // Standard output, unless it has another use.
@@ -97,7 +104,7 @@ const Program& Compilation::lowered() {
   if (options.passes == std::vector<std::string>{"none"}) return input;
   options.target = target_;
   for (const auto& [name, value] : request_.choices) options.choices[name] = value;
-  if (given.timePasses || given.verifyEach || !given.printAfter.empty())
+  if (given.timePasses || given.verifyEach || !given.fullReport.empty() || !given.printAfter.empty())
     options.observe = [&](std::string_view pass, const Program& program, double seconds) {
       observe(pass, program, seconds);
     };

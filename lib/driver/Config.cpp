@@ -12,6 +12,18 @@
 namespace tlc {
 namespace {
 
+/// What may be wrong with a line of YAML that looks right.
+std::string unseenCause(SourceLoc loc) {
+  std::string_view line = loc.file->line(loc.line);
+  if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos)
+    return "; this line is indented with a tab, and YAML allows only spaces";
+  // A key with no plain space after it runs on into the next line.
+  for (int number : {loc.line, loc.line - 1})
+    if (loc.file->line(number).find("\xC2\xA0") != std::string_view::npos)
+      return fmt::format("; line {} has a no-break space (U+00A0), where YAML needs a plain one", number);
+  return "";
+}
+
 namespace fs = std::filesystem;
 
 constexpr int kFormat = 1;
@@ -24,7 +36,8 @@ class Document {
     try {
       root = YAML::Load(file.text);
     } catch (const YAML::Exception& error) {
-      fail(at(error.mark), kind_, error.msg);
+      SourceLoc loc = at(error.mark);
+      fail(loc, kind_, error.msg + unseenCause(loc));
     }
   }
 

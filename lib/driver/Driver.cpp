@@ -21,7 +21,7 @@ void refuse(const std::string& problem) { refuseIf(!problem.empty(), problem); }
 
 bool executes(const Options& o) { return o.run || o.verify || o.verifyEach || o.bench; }
 bool editsPipeline(const Options& o) { return !o.passes.empty() || !o.stopAfter.empty() || !o.pipelineFile.empty(); }
-bool writesFiles(const Options& o) { return !o.outputs.empty() || !o.header.empty(); }
+bool writesFiles(const Options& o) { return !o.outputs.empty() || !o.header.empty() || !o.fullReport.empty(); }
 
 bool printsIr(const Options& o) {
   bool busy = writesFiles(o) || executes(o) || o.report || !o.printAfter.empty();
@@ -34,8 +34,10 @@ void checkCombination(const Options& o) {
   refuseIf(!inspects && !writesFiles(o) && o.emit.empty() && !executes(o) && !o.tune,
            "nothing to do: give -o FILE, --emit STAGE, --run or --verify");
   refuseIf(!o.save.empty() && !o.run, "--save needs --run");
-  refuseIf((!o.on.empty() || !o.inputs.empty()) && !executes(o) && !o.tune,
+  refuseIf((!o.on.empty() || (!o.inputs.empty() && o.fullReport.empty())) && !executes(o) && !o.tune,
            "--on and --input need --run, --verify or --bench");
+  refuseIf(!o.fullReport.empty() && (o.tune || o.list || !o.emit.empty()),
+           "--report= does not go with --tune, --list or --emit");
   refuseIf((o.bench || o.tune) && !o.on.empty() && o.on != "device", "--bench and --tune run on the device");
   refuseIf(!o.space.empty() && !o.tune, "--space needs --tune");
   refuseIf(o.tune && (executes(o) || !o.emit.empty()), "--tune writes a variants file, and does nothing else");

@@ -91,16 +91,22 @@ void addActions(CLI::App& app, Options& o) {
   g.title = "Messages";
   g.flag("-v,--verbose", o.verbose, "Say what is being done, and --report");
   g.flag("--report", o.report, "Show each kernel's threads, shared memory, registers and spills");
+  g.value("--full-report", o.fullReport, "WHERE",
+          "(or --report=WHERE) All that the compiler did: text, json, html, or a .txt, .json or .html file");
+  g.value("--diagnostics", o.diagnostics, "FORM", "text, or json: one object a line")
+      ->check(CLI::IsMember({"text", "json"}));
   g.flag("--remarks", o.remarks, "Say why fast paths were missed");
   g.flag("--Werror", o.warningsAreErrors, "(or -Werror) Fail on a warning, such as a spill");
 }
 
-/// The parser has no long options with one dash, and takes its words last first.
+/// The parser has no long options with one dash, nor flags that may take a value, and takes its words last first.
 std::vector<std::string> respell(const std::vector<std::string>& arguments) {
   std::vector<std::string> words;
   for (const std::string& word : arguments) {
     if (word.starts_with("-MF") && word.size() > 3)
       words.push_back("--MF=" + word.substr(3));
+    else if (word.starts_with("--report="))
+      words.push_back("--full-" + word.substr(2));
     else
       words.push_back(word == "-MD" || word == "-MF" || word == "-Werror" ? "-" + word : word);
   }
@@ -119,6 +125,7 @@ std::optional<Options> parseCommandLine(const std::vector<std::string>& argument
       "  tlc kernel.tl -o kernel.cubin     # also writes kernel.h\n"
       "  tlc gemm.py -e matmul -D M=4096 -D N=dynamic -t sm_80,sm_90 -o libgemm.a\n"
       "  tlc kernel.tl --verify            # needs no GPU\n"
+      "  tlc kernel.tl --report=kernel.html\n"
       "  tlc --config kernels.yaml -j 8 -o libkernels.so");
   Options options;
   addInputs(app, options);

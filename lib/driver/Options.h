@@ -36,8 +36,12 @@ struct Options {
   bool noCache = false, clearCache = false;
   int64_t cacheMegabytes = 1024;
 
+  /// Of `--report=`: a format, or a file.
+  std::string fullReport, diagnostics;
   int jobs = 0;
   bool verbose = false, remarks = false, report = false, warningsAreErrors = false;
+
+  bool wantsJsonMessages() const { return diagnostics == "json"; }
 };
 
 /// A wrong command line.

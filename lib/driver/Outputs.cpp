@@ -124,6 +124,25 @@ std::string render(const Library& library, const Output& output) {
   return text;
 }
 
+struct ReportFormat {
+  std::string_view name, suffix;
+  std::string (*print)(std::span<const report::Report>);
+};
+
+constexpr std::array kReportFormats{ReportFormat{"text", ".txt", report::printText},
+                                    ReportFormat{"json", ".json", report::printJson},
+                                    ReportFormat{"html", ".html", report::printPage}};
+
+/// Null if no report is asked for.
+const ReportFormat* reportFormatOf(const Options& options, Platform platform) {
+  const std::string& where = options.fullReport;
+  if (where.empty()) return nullptr;
+  if (platform == Platform::Cpu) throw UsageError("--report= describes GPU kernels; for the CPU see --emit ll");
+  for (const ReportFormat& format : kReportFormats)
+    if (where == format.name || where.ends_with(format.suffix)) return &format;
+  throw UsageError(fmt::format("--report= takes text, json, html, or a .txt, .json or .html file, not '{}'", where));
+}
+
 std::string escapeForMake(const std::string& path) {
   std::string text;
   for (char c : path) {
@@ -209,6 +228,9 @@ void writeOutputs(Session& session, std::span<const Request> requests) {
   const Options& options = session.options;
   std::vector<Output> outputs = outputsOf(options);
   BuildOptions build{.depth = options.report ? Depth::Assembled : outputs.empty() ? Depth::Plan : Depth::Interface};
+  std::vector<report::Report> reports;
+  const ReportFormat* reportFormat = reportFormatOf(options, requests.front().targets.front().platform);
+  if (reportFormat) build = {.depth = Depth::Assembled, .reports = &reports};
   std::set<std::string> loaders;
   for (const Output& output : outputs) {
     const Format& format = *output.format;
@@ -220,7 +242,7 @@ void writeOutputs(Session& session, std::span<const Request> requests) {
     build.keepSource |= format.depth == Depth::Source;
   }
   std::optional<Library> library = buildLibrary(session, requests, build);
-  if (!library || outputs.empty()) return;
+  if (!library || (outputs.empty() && !reportFormat)) return;
   if (!options.emit.empty()) return writeStage(session, render(*library, outputs.front()));
 
   // The header that holds a launcher serves the other outputs too, so it goes in first and stays.
@@ -231,6 +253,12 @@ void writeOutputs(Session& session, std::span<const Request> requests) {
     if (output.format->hasHeader() && !batch.has(header))
       batch.add(header, output.format->isLoaded() ? printLoaderHeader(*library, bytes) : printHeader(*library));
     if (!batch.has(output.path)) batch.add(output.path, std::move(bytes));
+  }
+  if (reportFormat && options.fullReport == reportFormat->name) {
+    printOutput(reportFormat->print(reports));
+  } else if (reportFormat) {
+    if (batch.has(options.fullReport)) throw UsageError("the report and an output have the same name");
+    batch.add(options.fullReport, reportFormat->print(reports));
   }
   batch.write();
 }

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "JsonMessage.h"
 #include "tlc/driver/Driver.h"
 
 namespace tlc {
@@ -31,7 +32,7 @@ std::string Session::describe(Diagnostic diagnostic) {
   if (diagnostic.severity == Severity::Remark && !options.remarks) return "";
   if (diagnostic.severity == Severity::Warning && options.warningsAreErrors) diagnostic.severity = Severity::Error;
   if (diagnostic.severity == Severity::Error) raise(kFailure);
-  return render(diagnostic, log.hasColour());
+  return options.wantsJsonMessages() ? jsonMessage(diagnostic) : render(diagnostic, log.hasColour());
 }
 
 std::string Session::attempt(FunctionRef<void()> work) {
@@ -42,6 +43,7 @@ std::string Session::attempt(FunctionRef<void()> work) {
     return describe(error.diagnostic());
   } catch (const UsageError& error) {
     raise(kWrongUsage);
+    if (options.wantsJsonMessages()) return jsonMessage({.kind = "usage", .message = error.what()});
     return fmt::format("tlc: error: {}\n", error.what());
   } catch (const std::bad_alloc&) {
     return describe({.kind = "memory", .message = "out of memory"});
@@ -49,6 +51,7 @@ std::string Session::attempt(FunctionRef<void()> work) {
     return describe({.kind = "system", .message = error.what()});
   } catch (const std::exception& error) {
     raise(kInternalError);
+    if (options.wantsJsonMessages()) return jsonMessage({.kind = "internal", .message = error.what()});
     return fmt::format("tlc: internal error: {}\n", error.what());
   }
 }

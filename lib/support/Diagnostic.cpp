@@ -22,7 +22,10 @@ std::string quote(SourceLoc loc, bool colour) {
     bool continuesCharacter = (static_cast<unsigned char>(c) & 0xC0) == 0x80;
     if (!continuesCharacter) indent += c == '\t' ? '\t' : ' ';
   }
-  return fmt::format("  {}\n  {}{}\n", line, indent, paint("^", "1;32", colour));
+  // A terminal would obey control characters, and a NUL would end the message.
+  std::string shown(line);
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' && c != '\t'; }, ' ');
+  return fmt::format("  {}\n  {}{}\n", shown, indent, paint("^", "1;32", colour));
 }
 
 }  // namespace
