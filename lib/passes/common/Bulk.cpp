@@ -82,20 +82,23 @@ Layout sharedLayoutOf(const Kernel& kernel, const Buffer& buffer) {
   return tile->layout && !buffer->base ? *tile->layout : rowMajor(staticShape(buffer));
 }
 
-std::string tensorMapObstacle(const Kernel& kernel, const Facts& facts, const Region& global, bool isStore) {
+std::string tensorMapObstacle(const PassContext& ctx, const Kernel& kernel, const Facts& facts, const Region& global,
+                              bool isStore) {
   const Buffer& tensor = global.buffer;
   if (storageOf(tensor)->pointer) return "its address is computed in the kernel";
   if (tensor->safeValue || bitsOf(tensor->type) < 8) return "TMA cannot move this type or supply this safe value";
   if (tensor->shape.empty() || tensor->shape.size() > kHighestRank) return "it has more than 5 axes";
   std::vector<Expr> strides = stridesOf(tensor);
-  if (global.extent.back() == 1 || !facts.proves(equal(strides.back(), 1)))
+  // The launcher builds the map whether or not the copy runs, so the conditions around the copy say nothing of it.
+  Facts launch = ctx.factsFor(kernel);
+  if (global.extent.back() == 1 || !launch.proves(equal(strides.back(), 1)))
     return "it is not contiguous along the copy";
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     if (axis + 1 < strides.size() &&
-        (!isMultiple(facts, strides[axis], tensor->type, 16) || asInt(strides[axis]).value_or(1) <= 0))
+        (!isMultiple(launch, strides[axis], tensor->type, 16) || asInt(strides[axis]).value_or(1) <= 0))
       return "its rows are not a multiple of 16 bytes apart";
-    if (!isPositiveAtLaunch(kernel, facts, tensor->shape[axis])) return "it may be empty";
-    if (facts.range(tensor->shape[axis]).max > maxSize(DType::I32)) return "an axis may be longer than 2^31";
+    if (!isPositiveAtLaunch(kernel, launch, tensor->shape[axis])) return "it may be empty";
+    if (launch.range(tensor->shape[axis]).max > maxSize(DType::I32)) return "an axis may be longer than 2^31";
   }
   if (!isMultiple(facts, global.origin.back(), tensor->type, 16))
     return "the copy does not start at a multiple of 16 bytes";
@@ -107,10 +110,10 @@ std::string tensorMapObstacle(const Kernel& kernel, const Facts& facts, const Re
   return "";
 }
 
-BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global, const Region& shared,
-                  const Layout& layout, bool isStore) {
+BulkPlan planBulk(const PassContext& ctx, const Kernel& kernel, const Facts& facts, const Region& global,
+                  const Region& shared, const Layout& layout, bool isStore) {
   const Buffer& tensor = global.buffer;
-  if (std::string why = tensorMapObstacle(kernel, facts, global, isStore); !why.empty())
+  if (std::string why = tensorMapObstacle(ctx, kernel, facts, global, isStore); !why.empty())
     return {fmt::format("'{}' does not suit: {}", tensor->name, why)};
   if (tensor->type != shared.buffer->type) return {"the copy changes the type"};
   Shape extent = squeezed(shared.extent);

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "PassContext.h"
 #include "common/Building.h"
 #include "tlc/analysis/Arithmetic.h"
 
@@ -18,11 +19,12 @@ struct BulkPlan {
   std::vector<Indices> boxes;
 };
 
-BulkPlan planBulk(const Kernel& kernel, const Facts& facts, const Region& global, const Region& shared,
-                  const Layout& layout, bool isStore);
+BulkPlan planBulk(const PassContext& ctx, const Kernel& kernel, const Facts& facts, const Region& global,
+                  const Region& shared, const Layout& layout, bool isStore);
 
 /// Why no tensor map can serve a region of a global buffer, or "".
-std::string tensorMapObstacle(const Kernel& kernel, const Facts& facts, const Region& global, bool isStore);
+std::string tensorMapObstacle(const PassContext& ctx, const Kernel& kernel, const Facts& facts, const Region& global,
+                              bool isStore);
 
 /// Whether a size is above zero in every launch that has blocks.
 bool isPositiveAtLaunch(const Kernel& kernel, const Facts& facts, const Expr& size);

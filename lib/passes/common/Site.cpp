@@ -1,5 +1,10 @@
 #include "common/Site.h"
 
+#include <algorithm>
+
+#include "tlc/isa/Nvidia.h"
+#include "tlc/isa/Portable.h"
+
 namespace tlc {
 
 Site Site::inside(const Stmt& stmt, const Block& block) const {
@@ -44,6 +49,14 @@ bool isCollective(const Stmt& stmt) {
 }
 
 bool holdsCollective(const Block& block) { return contains(block, &isCollective); }
+
+bool usesOwnBarrier(const Stmt& stmt) {
+  const auto* call = stmt.as<Call>();
+  if (!call) return false;
+  const Instruction& row = *call->instruction;
+  return &row == &isa::barrierSync() || &row == &isa::barrierArrive() ||
+         std::ranges::count(row.operands, Operand::Kind::Barrier, &Operand::kind) > 0;
+}
 
 bool mayChangeThreads(const Kernel& kernel) {
   // Statements outside `parallel` run once in every thread, so only those that may run any number of times can stay.

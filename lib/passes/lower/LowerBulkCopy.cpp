@@ -50,7 +50,7 @@ Stmt Lowering::lowerBulkCopy(const Copy& copy, const Site& site, SourceLoc loc) 
   require(copy.engine == CopyEngine::Bulk, "a copy was not expanded");
   bool isStore = copy.destination.buffer->scope == Scope::Global;
   const Region &global = isStore ? copy.destination : copy.source, &shared = isStore ? copy.source : copy.destination;
-  BulkPlan plan = planBulk(source_, site.facts, global, shared, sharedLayoutOf(kernel_, shared.buffer), isStore);
+  BulkPlan plan = planBulk(ctx_, source_, site.facts, global, shared, sharedLayoutOf(kernel_, shared.buffer), isStore);
   if (!plan.obstacle.empty()) fail(loc, "bulk-copy", "TMA cannot make this copy: " + plan.obstacle);
   Expr leader = site.facts.simplify(equal(source_.thread, site.firstThread));
   std::string label = copy.destination.buffer->name + " <- " + copy.source.buffer->name;

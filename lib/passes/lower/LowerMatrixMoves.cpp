@@ -180,7 +180,7 @@ std::optional<Block> Lowering::lowerToStagedStore(const Parallel& loop, const Si
   if (!region || squeezed(region->extent).size() != 2 || width * bits < 256 ||
       !mayLandLate(ctx_, source_, loop.body[0], tensor))
     return std::nullopt;
-  if (std::string why = tensorMapObstacle(source_, site.facts, *region, true); !why.empty()) {
+  if (std::string why = tensorMapObstacle(ctx_, source_, site.facts, *region, true); !why.empty()) {
     ctx_.diagnostics.remark(loc, "no-tma", fmt::format("this store to '{}' does not use TMA: {}", tensor->name, why));
     return std::nullopt;
   }
@@ -217,7 +217,7 @@ std::optional<Block> Lowering::lowerToStagedStore(const Parallel& loop, const Si
   for (int seen = 0; int64_t& extent : box.extent)
     if (extent != 1) extent = seen++ == 0 ? 16 : width;
   Copy copy{{staging, {slot, makeInt(0), makeInt(0)}, {1, 16, width}}, box, CopyEngine::Bulk};
-  BulkPlan plan = planBulk(source_, placement.facts, box, copy.source, *tile.layout, true);
+  BulkPlan plan = planBulk(ctx_, source_, placement.facts, box, copy.source, *tile.layout, true);
   if (!plan.obstacle.empty()) return std::nullopt;
 
   // Bulk groups belong to a thread, so the lane that issues the stores is the one that waits for them.

@@ -223,14 +223,17 @@ class RoleBuilder {
     return {};
   }
 
-  /// What orderBlocks says of the block indices, which spares a gather its bounds checks.
-  bool isGridFact(const Stmt& stmt) const { return isCallOf(stmt, isa::assumption()) && stmt.loc() == source_.loc; }
+  bool isAssumedByFill(const Stmt& stmt) const {
+    for (const Ring& ring : rings_)
+      for (const Member& member : ring.members)
+        if (std::ranges::count(member.source.assumptions, stmt.identity(), &Stmt::identity) > 0) return true;
+    return false;
+  }
 
   Block producerBody(bool gathers) const {
     Block block = counters();
-    append(block, produce(sliceOf(source_.body, [&](const Stmt& stmt) {
-             return find(stmt).first || (gathers && isGridFact(stmt));
-           })));
+    append(block,
+           produce(sliceOf(source_.body, [&](const Stmt& stmt) { return find(stmt).first || isAssumedByFill(stmt); })));
     for (const Ring& ring : rings_) {
       if (!ring.multicast) continue;
       // A block must not exit while its peer can still arrive on its barriers.

@@ -75,7 +75,8 @@ class Deferral {
   /// `t = t + s` or `t = t * a + s`, in any order.
   bool isRunningSum(const Stmt& stmt, const Buffer& sum, const Block& body) const {
     const Store* write = rowStore(stmt);
-    if (!write || !write->value.is(Op::Add) || sum->type != DType::F32) return false;
+    if (!write || !write->value.is(Op::Add) || sum->type != DType::F32 || write->place.buffer()->shape != sum->shape)
+      return false;
     Expr added = load(sum, write->place.args()), old = load(write->place);
     Expr rest = write->value.arg(0) == added   ? write->value.arg(1)
                 : write->value.arg(1) == added ? write->value.arg(0)

@@ -76,7 +76,11 @@ class Forwarder {
       Stmt definition = asParallel(block[i]).value_or(block[i]);
       if (!isPureDefinition(definition)) continue;
       Buffer tile = onlyStore(definition.as<Parallel>()->body)->place.buffer();
-      for (size_t j = i + 1; j < block.size() && !writes({block[j]}, tile); ++j)
+      // Past one of the source's own barriers, another group of threads may have written a shared tile.
+      auto changes = [&](const Stmt& stmt) {
+        return writes({stmt}, tile) || (tile->scope == Scope::Shared && contains({stmt}, &usesOwnBarrier));
+      };
+      for (size_t j = i + 1; j < block.size() && !changes(block[j]); ++j)
         block[j] = forward(block[j], *definition.as<Parallel>());
     }
     return block;

@@ -63,6 +63,7 @@ class ProducerSearch {
   }
 
   void survey(const Block& block, Site site, int stages) {
+    size_t outer = assumptions_.size();
     for (const Stmt& stmt : block) {
       if (Buffer tile = filledTile(ctx_, kernel_, stmt)) {
         note(stmt, tile, site, stages);
@@ -70,8 +71,13 @@ class ProducerSearch {
         int inner = stmt.as<For>() && stmt.as<For>()->stages > 0 ? stmt.as<For>()->stages : stages;
         forEachBlock(stmt, [&](const Block& body) { survey(body, site.inside(stmt, body), inner); });
       }
+      if (isCallOf(stmt, isa::assumption())) {
+        if (consumerData_.affects(stmt) || consumerData_.controls(stmt)) continue;
+        assumptions_.push_back(stmt);
+      }
       site.facts.pass(stmt);
     }
+    assumptions_.erase(assumptions_.begin() + outer, assumptions_.end());
   }
 
   void note(const Stmt& fill, const Buffer& tile, const Site& site, int stages) {
@@ -86,11 +92,13 @@ class ProducerSearch {
     auto found = std::ranges::find(tiles_, tile, &ProducedTile::tile);
     ProducedTile& produced = found == tiles_.end() ? tiles_.emplace_back(ProducedTile{tile}) : *found;
     produced.fills.push_back(fill);
+    append(produced.assumptions, assumptions_);
     produced.stages = std::max(produced.stages, stages);
     std::string obstacle = "it is a loop, and TMA needs a T.copy";
     if (const auto* copy = fill.as<Copy>())
       obstacle =
-          planBulk(kernel_, site.facts, copy->source, copy->destination, sharedLayoutOf(kernel_, tile), false).obstacle;
+          planBulk(ctx_, kernel_, site.facts, copy->source, copy->destination, sharedLayoutOf(kernel_, tile), false)
+              .obstacle;
     if (obstacle.empty() && storageBytes(*kernel_.findTile(tile)) % 128 != 0)
       obstacle = "the tile is not a multiple of 128 bytes";
     if (obstacle.empty() && ctx_.choice("tma") == 0) obstacle = "it is switched off";
@@ -104,6 +112,7 @@ class ProducerSearch {
   std::unordered_map<Buffer, bool> readOnly_;
   Dependence consumerData_;
   std::vector<ProducedTile> tiles_;
+  Block assumptions_;
 };
 
 class Slicer {

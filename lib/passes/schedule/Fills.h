@@ -31,6 +31,8 @@ struct ProducedTile {
   /// TMA can make all of its fills.
   bool bulk = true;
   std::vector<Stmt> fills;
+  /// Those in force at its fills. The producer keeps them, since they may be what lets TMA make a fill.
+  std::vector<Stmt> assumptions;
 };
 
 /// The tiles that assignRoles would hand to a producer; none if the kernel gets no producer.

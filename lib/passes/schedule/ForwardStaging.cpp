@@ -17,7 +17,7 @@ bool followsProduct(const Kernel& kernel, const Buffer& fragment) {
   });
 }
 
-Block forward(const Kernel& kernel, const Block& block, Site site) {
+Block forward(const PassContext& ctx, const Kernel& kernel, const Block& block, Site site) {
   Block result;
   for (size_t i = 0; i < block.size(); ++i) {
     const Stmt& stmt = block[i];
@@ -27,7 +27,7 @@ Block forward(const Kernel& kernel, const Block& block, Site site) {
                 in->destination.buffer->scope == Scope::Shared && in->destination.buffer == out->source.buffer &&
                 out->destination.buffer->scope == Scope::Global && out->engine == CopyEngine::Threads &&
                 isWhole(in->source) && isWhole(in->destination) && isWhole(out->source);
-    if (pair && tensorMapObstacle(kernel, site.facts, out->destination, true).empty()) {
+    if (pair && tensorMapObstacle(ctx, kernel, site.facts, out->destination, true).empty()) {
       const Buffer& tile = in->destination.buffer;
       auto overwrites = [&](const Stmt& s) {
         return s.as<Copy>() && s.as<Copy>()->destination.buffer == tile && isWhole(s.as<Copy>()->destination);
@@ -42,7 +42,7 @@ Block forward(const Kernel& kernel, const Block& block, Site site) {
       }
     }
     result.push_back(
-        mapBlocks(stmt, [&](const Block& body) { return forward(kernel, body, site.inside(stmt, body)); }));
+        mapBlocks(stmt, [&](const Block& body) { return forward(ctx, kernel, body, site.inside(stmt, body)); }));
     site.facts.pass(stmt);
   }
   return result;
@@ -53,7 +53,7 @@ Block forward(const Kernel& kernel, const Block& block, Site site) {
 Kernel forwardStaging(const PassContext& ctx, const Kernel& kernel) {
   if (!ctx.target.has(Feature::BulkCopy) || ctx.choice("staged-stores") == 0) return kernel;
   Kernel result = kernel;
-  result.body = forward(kernel, kernel.body, Site::of(ctx, kernel));
+  result.body = forward(ctx, kernel, kernel.body, Site::of(ctx, kernel));
   return result;
 }
 

@@ -54,7 +54,9 @@ class Merger {
       return std::nullopt;
     // The tile is this loop's alone, and each step reads only what it has just loaded.
     auto isThis = [&](const Stmt& other) { return other.identity() == stmt.identity(); };
-    auto needsOther = [&](const Stmt& other) { return other.as<Let>() && uses({stmt}, other.as<Let>()->var); };
+    auto needsOther = [&](const Stmt& other) {
+      return std::ranges::any_of(boundBy(other), [&](const Expr& var) { return uses({stmt}, var); });
+    };
     if (!isWindowed(source_.body, tile, isThis) || std::ranges::any_of(loop.body, needsOther) ||
         std::ranges::any_of(from.origin, readsMemory))
       return std::nullopt;

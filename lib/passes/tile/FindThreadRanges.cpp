@@ -2,7 +2,8 @@
 //
 //     if tx < 128 and go: copy(...)   =>   threads 0..128: if go: copy(...)
 //
-// Afterwards no collective statement stands under a condition that names the thread index.
+// So do whole warps that use the source's own barriers, since a barrier over the block between them and another group
+// would deadlock. Afterwards no collective statement stands under a condition that names the thread index.
 #include <algorithm>
 
 #include "common/Building.h"
@@ -22,7 +23,7 @@ class RangeFinder {
     return rewriteAt(block, start, [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
       if (stmt.as<Sync>() && site.threads != blockSize_ && !site.isAligned(kWarp)) refuse(stmt, {stmt});
       const auto* branch = stmt.as<If>();
-      if (!branch || !needsRange({stmt})) return std::nullopt;
+      if (!branch || (!needsRange({stmt}) && !contains({stmt}, &usesOwnBarrier))) return std::nullopt;
       Expr condition = site.facts.simplify(branch->condition);
       if (!uses(condition, thread_)) return std::nullopt;
       return split(stmt, *branch, condition, site);
@@ -61,7 +62,8 @@ class RangeFinder {
     Expr onThread = makeBool(true), rest = makeBool(true);
     separate(condition, onThread, rest);
     // What is left is a guard on data, which is taken to be the same in all threads unless it plainly is not.
-    if (uses(rest, thread_) && !readsMemory(rest) && contains({stmt}, [](const Stmt& s) { return isCollective(s) && !s.as<Sync>(); }))
+    if (uses(rest, thread_) && !readsMemory(rest) &&
+        contains({stmt}, [](const Stmt& s) { return isCollective(s) && !s.as<Sync>(); }))
       refuse(stmt, {stmt});
     if (isTrue(onThread)) return std::nullopt;
 
@@ -71,15 +73,27 @@ class RangeFinder {
       if (runs.empty() || runs.back().second != taken) runs.emplace_back(Threads{thread, 0}, taken);
       ++runs.back().first.count;
     }
+    auto isGroup = [&](bool side, const Block& body) {
+      auto own = std::ranges::find(runs, side, &std::pair<Threads, bool>::second);
+      return std::ranges::count(runs, side, &std::pair<Threads, bool>::second) == 1 && own->first.first % kWarp == 0 &&
+             own->first.count % kWarp == 0 && contains(body, &usesOwnBarrier);
+    };
+    if (!needsRange({stmt}) && !isGroup(true, branch.then) && !isGroup(false, branch.otherwise)) return std::nullopt;
+    // Where the guard on data fails, all the threads take the other side together, and it runs once.
+    if (!isTrue(rest) && (!uses(rest, thread_) || readsMemory(rest)) && holdsCollective(branch.otherwise)) {
+      Stmt byThread(If{onThread, branch.then, freshCopy(branch.otherwise)}, stmt.loc());
+      return Block{{If{rest, run({byThread}, site), run(branch.otherwise, site)}, stmt.loc()}};
+    }
     Block result;
     Block taken = isTrue(rest) ? branch.then : Block{{If{rest, branch.then, branch.otherwise}, stmt.loc()}};
     for (bool side : {true, false}) {
       const Block& body = side ? taken : branch.otherwise;
-      if (!needsRange(body)) {
+      if (!needsRange(body) && !isGroup(side, body)) {
         if (!body.empty()) append(result, guarded(side ? onThread : negate(onThread), body, stmt.loc()));
         continue;
       }
-      if (std::ranges::count(runs, side, &std::pair<Threads, bool>::second) > 1 && holdsCollective(body)) refuse(stmt, body);
+      if (std::ranges::count(runs, side, &std::pair<Threads, bool>::second) > 1 && holdsCollective(body))
+        refuse(stmt, body);
       for (const auto& [range, isTaken] : runs)
         if (isTaken == side) append(result, run({{Threads{range.first, range.count, body}, stmt.loc()}}, site));
     }
