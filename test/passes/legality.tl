@@ -27,6 +27,17 @@
 # Blocks that spin on one another keep their order.
 # RUN: %tlc %s -e spins -t sm_80 --emit thread-ir | FileCheck %s --check-prefix=SPINS
 # SPINS: grid=[4, 4]
+
+# An operation reads its origins and its flag before it overwrites them.
+# RUN: %tlc %s -e view_origin -t sm_80 --verify
+# RUN: %tlc %s -e sum_origin -t sm_80 --verify
+# RUN: %tlc %s -e own_clear -t sm_90 --verify
+
+# A condition on the thread and on data gives its range under a name too.
+# RUN: %tlc %s -e named_guard -t sm_80 --verify
+
+# A loop that reads back its own atomic update has no replicas.
+# RUN: %tlc %s -e read_back -t sm_80 --verify
 import tilelang
 import tilelang.language as T
 
@@ -156,3 +167,86 @@ def spins(Done):
         while row > 0 and seen == 0:
             seen = T.atomic_add(Done[row - 1, column], 0, return_prev=True)
         T.atomic_add(Done[row, column], 1)
+
+
+@tilelang.jit
+def view_origin(A):
+    A: T.Tensor((64,), T.int32)
+    C = T.empty((8, 8), T.int32)
+    with T.Kernel(1, threads=32):
+        f = T.alloc_fragment((64,), T.int32)
+        g = T.reshape(f, (8, 8))
+        for i in T.Parallel(64):
+            f[i] = i % 3 + 1
+        T.copy(A[0:8], g[f[8], 0:8])
+        T.fill(g[f[0] - 1, :], 5)
+        T.copy(g, C)
+    return C
+
+
+@tilelang.jit
+def sum_origin(A):
+    A: T.Tensor((8, 64), T.int32)
+    C = T.empty((8, 64), T.int32)
+    with T.Kernel(1, threads=32):
+        s = T.alloc_shared((8, 64), T.int32)
+        r = T.alloc_shared((2, 64), T.int32)
+        for i, j in T.Parallel(8, 64):
+            s[i, j] = 1
+        T.clear(r)
+        T.reduce_sum(s, r[r[0, 0], :], dim=0)
+        T.copy(r, C[0:2, :])
+    return C
+
+
+@tilelang.jit
+def own_clear(A, B):
+    A: T.Tensor((64, 64), T.float16)
+    B: T.Tensor((64, 64), T.float16)
+    C = T.empty((64, 64), T.float32)
+    with T.Kernel(1, threads=128):
+        a = T.alloc_shared((64, 64), T.float16)
+        b = T.alloc_shared((64, 64), T.float16)
+        acc = T.alloc_fragment((64, 64), T.float32)
+        flag = T.alloc_fragment((64,), T.float32)
+        T.copy(A, a)
+        T.copy(B, b)
+        T.fill(acc, 1)
+        T.reduce_max(acc, flag, dim=1)
+        T.gemm(a, b, acc, clear_accum=flag[40] > 0)
+        T.gemm(b, a, acc, clear_accum=acc[3, 3] > 100)
+        T.copy(acc, C)
+    return C
+
+
+@tilelang.jit
+def named_guard(A):
+    A: T.Tensor((256,), T.float32)
+    C = T.empty((256,), T.float32)
+    with T.Kernel(1, threads=128):
+        s = T.alloc_shared((256,), T.float32)
+        T.copy(A, s)
+        go = T.get_thread_binding() < 64 and A[0] < 1000
+        if go:
+            for i in T.Parallel(256):
+                s[i] += 1
+        T.copy(s, C)
+    return C
+
+
+@tilelang.jit
+def read_back(A):
+    A: T.Tensor((64, 64), T.float32)
+    C = T.empty((64,), T.float32)
+    with T.Kernel(1, threads=128):
+        f = T.alloc_fragment((64, 64), T.float32)
+        m = T.alloc_fragment((64,), T.float32)
+        s = T.alloc_shared((64,), T.float32)
+        T.copy(A, f)
+        T.clear(s)
+        T.reduce_max(f, m, dim=1)
+        for i in T.Parallel(64):
+            T.atomic_add(s[i], m[i])
+            m[i] = s[i]
+        T.copy(m, C)
+    return C

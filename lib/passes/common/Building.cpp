@@ -161,6 +161,15 @@ bool isCallOf(const Stmt& stmt, const Instruction& instruction) {
   return stmt.as<Call>() && stmt.as<Call>()->instruction == &instruction;
 }
 
+void separateByThread(const Expr& condition, const Expr& thread, Expr& onThread, Expr& rest) {
+  if (condition.is(Op::And)) {
+    for (const Expr& part : condition.args()) separateByThread(part, thread, onThread, rest);
+    return;
+  }
+  bool alone = !contains(condition, [&](const Expr& n) { return n.buffer() || (n.is(Op::Var) && n != thread); });
+  (alone ? onThread : rest) = both(alone ? onThread : rest, condition);
+}
+
 bool readsMemory(const Expr& expr) {
   return contains(expr, [](const Expr& node) { return node.is(Op::Load); });
 }

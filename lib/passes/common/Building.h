@@ -26,7 +26,8 @@ Block guarded(const Expr& condition, Block body, SourceLoc loc);
 
 /// A per-thread variable.
 struct Variable {
-  Variable(const std::string& name, DType type, SourceLoc loc) : buffer(makeBuffer(name, type, Scope::Local, {1}, loc)) {}
+  Variable(const std::string& name, DType type, SourceLoc loc)
+      : buffer(makeBuffer(name, type, Scope::Local, {1}, loc)) {}
   Block declare(const Expr& value) const { return {{Alloc{buffer}, buffer->loc}, set(value)}; }
   Stmt set(const Expr& value) const { return store(buffer, {makeInt(0)}, value, buffer->loc); }
   Expr get() const { return load(buffer, {makeInt(0)}); }
@@ -55,5 +56,8 @@ Stmt redirectOwn(const Stmt& stmt, const Buffer& from, const Buffer& to, const I
 
 bool isCallOf(const Stmt& stmt, const Instruction& instruction);
 bool readsMemory(const Expr& expr);
+
+/// Adds the parts of a conjunction that need only the thread index to `onThread`, and the others to `rest`.
+void separateByThread(const Expr& condition, const Expr& thread, Expr& onThread, Expr& rest);
 
 }  // namespace tlc

@@ -37,6 +37,10 @@ class RangeFinder {
     });
   }
 
+  static bool holdsTileOperation(const Block& block) {
+    return contains(block, [](const Stmt& stmt) { return isCollective(stmt) && !stmt.as<Sync>(); });
+  }
+
   [[noreturn]] static void refuse(const Stmt& guard, const Block& body) {
     const Stmt* collective = &guard;
     walk(body, [&](const Stmt& stmt) { collective = collective == &guard && isCollective(stmt) ? &stmt : collective; });
@@ -47,24 +51,11 @@ class RangeFinder {
          {{guard.loc(), "the condition is here"}});
   }
 
-  /// Sorts the conjuncts into those on the thread index and the rest.
-  void separate(const Expr& condition, Expr& onThread, Expr& rest) const {
-    if (condition.is(Op::And)) {
-      separate(condition.arg(0), onThread, rest);
-      separate(condition.arg(1), onThread, rest);
-      return;
-    }
-    bool alone = !contains(condition, [&](const Expr& n) { return n.buffer() || (n.is(Op::Var) && n != thread_); });
-    (alone ? onThread : rest) = both(alone ? onThread : rest, condition);
-  }
-
   std::optional<Block> split(const Stmt& stmt, const If& branch, const Expr& condition, const Site& site) const {
     Expr onThread = makeBool(true), rest = makeBool(true);
-    separate(condition, onThread, rest);
+    separateByThread(condition, thread_, onThread, rest);
     // What is left is a guard on data, which is taken to be the same in all threads unless it plainly is not.
-    if (uses(rest, thread_) && !readsMemory(rest) &&
-        contains({stmt}, [](const Stmt& s) { return isCollective(s) && !s.as<Sync>(); }))
-      refuse(stmt, {stmt});
+    if (uses(rest, thread_) && !readsMemory(rest) && holdsTileOperation({stmt})) refuse(stmt, {stmt});
     if (isTrue(onThread)) return std::nullopt;
 
     std::vector<std::pair<Threads, bool>> runs;
@@ -80,10 +71,11 @@ class RangeFinder {
     };
     if (!needsRange({stmt}) && !isGroup(true, branch.then) && !isGroup(false, branch.otherwise)) return std::nullopt;
     // Where the guard on data fails, all the threads take the other side together, and it runs once.
-    if (!isTrue(rest) && (!uses(rest, thread_) || readsMemory(rest)) && holdsCollective(branch.otherwise)) {
+    if (!isTrue(rest) && !uses(rest, thread_) && holdsCollective(branch.otherwise)) {
       Stmt byThread(If{onThread, branch.then, freshCopy(branch.otherwise)}, stmt.loc());
       return Block{{If{rest, run({byThread}, site), run(branch.otherwise, site)}, stmt.loc()}};
     }
+    if (!isTrue(rest) && holdsTileOperation(branch.otherwise)) refuse(stmt, branch.otherwise);
     Block result;
     Block taken = isTrue(rest) ? branch.then : Block{{If{rest, branch.then, branch.otherwise}, stmt.loc()}};
     for (bool side : {true, false}) {

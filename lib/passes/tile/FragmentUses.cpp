@@ -32,9 +32,10 @@ LoopUses::LoopUses(const Stmt& stmt, const Site& site) : stmt(stmt), site(site) 
   std::vector<Access> accesses = accessesOf(loop().body);
   for (const Access& write : accesses) {
     Scope scope = write.buffer->scope;
-    if (!write.writes || write.atomic || (scope != Scope::Global && scope != Scope::Shared)) continue;
+    if (!write.writes || (scope != Scope::Global && scope != Scope::Shared)) continue;
     for (const Access& read : accesses)
-      if (read.reads && storageOf(read.buffer) == storageOf(write.buffer)) repeatable = false;
+      if (read.reads && !(read.atomic && write.atomic) && storageOf(read.buffer) == storageOf(write.buffer))
+        repeatable = false;
   }
 }
 

@@ -1,6 +1,7 @@
 // Substitutes small integer bindings that read no memory, so that later passes see how each index depends on loops and
 // threads, and simplifies:  row = by * 64;  A[row + i]  =>  A[by * 64 + i]
 #include "common/Building.h"
+#include "common/Site.h"
 #include "tile/TilePasses.h"
 
 namespace tlc {
@@ -10,8 +11,13 @@ constexpr int kLargestInlined = 48;
 
 bool isSmallIndex(const Expr& value) {
   int nodes = 0;
-  return !contains(value, [&](const Expr& node) {
-    return ++nodes > kLargestInlined || node.buffer() || isFloat(node.type());
+  return !contains(
+      value, [&](const Expr& node) { return ++nodes > kLargestInlined || node.buffer() || isFloat(node.type()); });
+}
+
+bool guardsCollective(const Block& body, const Expr& var) {
+  return contains(body, [&](const Stmt& stmt) {
+    return stmt.as<If>() && uses(stmt.as<If>()->condition, var) && holdsCollective({stmt});
   });
 }
 
@@ -28,6 +34,14 @@ Kernel inlineIndices(const PassContext& ctx, const Kernel& kernel) {
     const auto* let = stmt.as<Let>();
     if (!let || bindings[let->var] > 1) return std::nullopt;
     Expr value = substitute(let->value, values);
+    if (value.is(Op::And) && !isSmallIndex(value) && guardsCollective(kernel.body, let->var)) {
+      // Only the part on data stays bound, so that a branch on the whole shows its range of threads.
+      Expr onThread = makeBool(true), rest = makeBool(true), guard = makeVar(let->var.name(), DType::Bool);
+      separateByThread(value, kernel.thread, onThread, rest);
+      if (isTrue(onThread) || uses(rest, kernel.thread)) return std::nullopt;
+      values.emplace(let->var, both(onThread, guard));
+      return Block{{Let{guard, rest}, stmt.loc()}};
+    }
     if (!isSmallIndex(value)) return std::nullopt;
     values.emplace(let->var, value);
     return Block{};

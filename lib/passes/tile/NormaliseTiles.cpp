@@ -1,7 +1,7 @@
 // Reduces the many forms of tile operations to a few. Afterwards:
 //   - a Reduce reads a whole fragment and writes a fragment of its own, of the same shape but for an extent of 1;
 //   - there is no Scan, no reducer update and no view of a fragment;
-//   - the two sides of a Copy do not overlap;
+//   - the two sides of a Copy do not overlap, and no operation writes what its origins read;
 //   - a fragment that registers cannot hold is a shared tile.
 #include <algorithm>
 #include <cmath>
@@ -36,13 +36,13 @@ class Normaliser {
   void run() {
     apply([&](const Stmt& stmt) { return stmt.as<Parallel>() ? gatherUpdates(stmt) : std::nullopt; });
     moveToSharedMemory();
+    apply([&](const Stmt& stmt) { return evaluateFirst(stmt); });
     hasRanges_ = contains(kernel_.body, [](const Stmt& stmt) { return stmt.as<Threads>() != nullptr; });
     apply([&](const Stmt& stmt) -> std::optional<Block> {
       if (const auto* reduce = stmt.as<Reduce>()) return normalise(*reduce, stmt.loc());
       if (const auto* scan = stmt.as<Scan>()) return expand(*scan, stmt.loc());
       if (const auto* copy = stmt.as<Copy>()) return separate(*copy, stmt.loc());
       if (const auto* gemm = stmt.as<Gemm>()) return detachViews(*gemm, stmt.loc());
-      if (const auto* fill = stmt.as<Fill>()) return evaluateFirst(*fill, stmt.loc());
       return std::nullopt;
     });
     apply([&](const Stmt& stmt) -> std::optional<Block> {
@@ -234,10 +234,33 @@ class Normaliser {
     return Block{copyOf(copy.source, held, loc), copyOf(held, copy.destination, loc)};
   }
 
-  static std::optional<Block> evaluateFirst(const Fill& fill, SourceLoc loc) {
-    if (!readsMemory(fill.value)) return std::nullopt;
-    Expr value = makeVar("value", fill.value.type());
-    return Block{{Let{value, fill.value}, loc}, {Fill{fill.destination, value}, loc}};
+  /// A tile operation reads its scalar operands once, before it writes anything.
+  Block evaluateFirst(const Stmt& stmt) const {
+    Block block;
+    auto bound = [&](const char* name, const Expr& value) {
+      block.emplace_back(Let{makeVar(name, value.type()), value}, stmt.loc());
+      return block.back().as<Let>()->var;
+    };
+    auto isOverwritten = [&](const Expr& node) {
+      return node.is(Op::Load) && std::ranges::any_of(ownAccesses(stmt), [&](const Access& access) {
+               return access.writes && mayOverlap(ctx_.program, access.buffer, node.buffer());
+             });
+    };
+    auto isTileLoad = [](const Expr& node) { return node.is(Op::Load) && node.buffer()->scope != Scope::Local; };
+    Stmt settled = mapRegions(stmt, [&](Region region) {
+      for (Expr& origin : region.origin)
+        if (contains(origin, isOverwritten)) origin = bound("origin", origin);
+      return region;
+    });
+    if (const auto* fill = settled.as<Fill>(); fill && readsMemory(fill->value)) {
+      settled = {Fill{fill->destination, bound("value", fill->value)}, stmt.loc()};
+    } else if (settled.as<Gemm>() && contains(settled.as<Gemm>()->clear, isTileLoad)) {
+      Gemm gemm = *settled.as<Gemm>();
+      gemm.clear = bound("clear", gemm.clear);
+      settled = {std::move(gemm), stmt.loc()};
+    }
+    block.push_back(settled);
+    return block;
   }
 
   /// Also takes a product's operands out of its accumulator, and its accumulator out of a slice or another scope.
