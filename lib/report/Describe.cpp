@@ -44,10 +44,11 @@ std::string unquote(std::string_view text) {
     int code = 0;
     if (text[i] != '\\') {
       result += text[i];
-    } else if (++i + 3 < text.size() && std::from_chars(&text[i], &text[i + 3], code, 8).ptr == &text[i + 3]) {
+    } else if (i + 4 < text.size() && std::from_chars(&text[i + 1], &text[i + 4], code, 8).ptr == &text[i + 4]) {
       result += static_cast<char>(code);
-      i += 2;
+      i += 3;
     } else {
+      ++i;
       result += text[i] == 'n' ? '\n' : text[i];
     }
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "tlc/report/Report.h"
 
@@ -88,8 +89,8 @@ class Printer {
   void printSharedMap(const KernelFacts& kernel) {
     if (kernel.shared.empty()) return;
     line("\nshared memory: offset, bytes, and the operations above that write (W), read (R) or do both (B)");
-    std::vector<size_t> order;
-    for (size_t tile = 0; tile < kernel.shared.size(); ++tile) order.push_back(tile);
+    std::vector<size_t> order(kernel.shared.size());
+    std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](size_t tile) { return kernel.shared[tile].offsetBytes; });
     for (size_t index : order) {
       const TileFacts& tile = kernel.shared[index];
