@@ -186,7 +186,8 @@ class Normaliser {
     Region box{work, Indices(shape.size(), makeInt(0)), shape};
     auto inWork = [&](const Indices& at) -> Indices {
       Indices element = elementOf(box, at);
-      Expr line = makeInt(0), position = element[scan.axis];
+      Expr line = makeInt(0);
+      const Expr& position = element[scan.axis];
       for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis)
         if (axis != scan.axis) line = line * shape[axis] + element[axis];
       return {line, scan.reverse ? length - 1 - position : position};
