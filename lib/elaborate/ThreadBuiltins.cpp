@@ -99,10 +99,11 @@ Value atomic(In in, Args a) {
   Expr operand = uniform ? in.builder->freeze(toExpr(in, a[1], place.buffer()->type), "value") : Expr();
   auto [source, destination] = pairUp(in, a[uniform ? 0 : 1], a[0], what);
   if (source.buffer->scope == Scope::Local && !in.builder->inParallel())
-    in.diagnostics.warn(in.loc, "local-tile-atomic",
-                        fmt::format("every thread applies the whole of its own '{}' here, where TileLang takes each element "
-                                    "from one thread; write a loop over the elements to say which you mean",
-                                    source.buffer->name));
+    in.diagnostics.warn(
+        in.loc, "local-tile-atomic",
+        fmt::format("every thread applies the whole of its own '{}' here, where TileLang takes each element "
+                    "from one thread; write a loop over the elements to say which you mean",
+                    source.buffer->name));
   forEachPair(in, source, destination, [&](const Expr& value, const Expr& each) {
     emitAtomic(in, kOp, each, uniform ? operand : value, order, false);
   });
