@@ -6,6 +6,8 @@
 # RUN: %tlc %s -e nested -t sm_100 --verify
 # RUN: %tlc %s -e pair -t sm_100 --verify
 # RUN: not %tlc %s -e single -t sm_100 --verify -D mistake=no_wait 2>&1 | FileCheck %s --check-prefix=WAIT
+# RUN: not %tlc %s -e pair -t sm_100 --verify -D parity=0 2>&1 | FileCheck %s --check-prefix=STUCK
+# RUN: not %tlc %s -e pair -t sm_100 --verify -D arrivals=65 2>&1 | FileCheck %s --check-prefix=STUCK
 # RUN: not %tlc %s -e single -t sm_100 --emit cu -D mistake=element 2>&1 | FileCheck %s --check-prefix=ELEMENT
 # RUN: not %tlc %s -e single -t sm_100 --emit cu -D threads=64 2>&1 | FileCheck %s --check-prefix=THREADS
 # RUN: not %tlc %s -e pair -t sm_100 --emit cu -D both=False 2>&1 | FileCheck %s --check-prefix=MIXED
@@ -17,6 +19,7 @@
 # CHECK: tcgen05.mma.cta_group::1.kind::f16
 # CHECK: tcgen05_mma_f16<{{.*}}{{135333008|0x8110490}}
 # WAIT: tensor-memory.tl:{{[0-9]+}}:{{.*}}{{race|uninitialised}}
+# STUCK: tensor-memory.tl:{{[0-9]+}}:{{.*}}[deadlock]
 # ELEMENT: tensor-memory.tl:{{[0-9]+}}:{{.*}} 'c' is in tensor memory, which only T.copy
 # THREADS: whole groups of 128 threads, but threads 0 to 63 reach this
 # MIXED: must all be for two blocks, or all for one
@@ -70,30 +73,33 @@ def chained(A, B):
 
 @tilelang.jit
 def nested(A):
-    """One warpgroup writes what both then read."""
+    """One warpgroup, in the last arm of a chain of branches, writes what both then read."""
     A: T.Tensor((128, 64), T.float32)
     C = T.empty((128, 64), T.float32)
     with T.Kernel(1, threads=256) as _:
         held = T.alloc_tmem((128, 64), T.float32)
-        with T.ws(1):
+        thread = T.get_thread_binding()
+        if 32 <= thread < 64:
+            T.sync_threads()
+        elif thread >= 128:
             T.copy(A, held)
         T.copy(held, C)
     return C
 
 
 @tilelang.jit
-def pair(A, B, both=True):
+def pair(A, B, both=True, arrivals=64, parity=1):
     A: T.Tensor((256, 192), T.float16)
     B: T.Tensor((192, 64), T.float16)
     C = T.empty((256, 64), T.float32)
     with T.ClusterKernel(2, threads=128, cluster_dims=2) as block:
         a, b = T.alloc_shared((2, 128, 64), T.float16), T.alloc_shared((2, 64, 32), T.float16)
         c = T.alloc_tmem((128, 64), T.float32)
-        full, empty, done = T.alloc_cluster_barrier([64, 64]), T.alloc_cluster_barrier([1, 1]), T.alloc_barrier(1)
+        full, empty, done = T.alloc_cluster_barrier([arrivals] * 2), T.alloc_cluster_barrier([1, 1]), T.alloc_barrier(1)
         rank, thread = T.block_rank_in_cluster(), T.get_thread_binding()
         if thread < 32:
             for k in T.serial(3):
-                T.mbarrier_wait_parity(empty[k % 2], k // 2 ^ 1)
+                T.mbarrier_wait_parity(empty[k % 2], k // 2 ^ parity)
                 T.tma_copy(A[block * 128, k * 64], a[k % 2, :, :], barrier=full[k % 2])
                 T.tma_copy(B[k * 64, rank * 32], b[k % 2, :, :], barrier=full[k % 2])
                 T.mbarrier_arrive(full[k % 2], 0)

@@ -25,6 +25,8 @@ class RangeFinder {
       const auto* branch = stmt.as<If>();
       if (!branch || (!needsRange({stmt}) && !contains({stmt}, &usesOwnBarrier))) return std::nullopt;
       Expr condition = site.facts.simplify(branch->condition);
+      if (condition.is(Op::Const) && uses(branch->condition, thread_))
+        return run(isTrue(condition) ? branch->then : branch->otherwise, site);
       if (!uses(condition, thread_)) return std::nullopt;
       return split(stmt, *branch, condition, site);
     });
@@ -84,10 +86,20 @@ class RangeFinder {
         if (!body.empty()) append(result, guarded(side ? onThread : negate(onThread), body, stmt.loc()));
         continue;
       }
-      if (std::ranges::count(runs, side, &std::pair<Threads, bool>::second) > 1 && holdsCollective(body))
-        refuse(stmt, body);
-      for (const auto& [range, isTaken] : runs)
-        if (isTaken == side) append(result, run({{Threads{range.first, range.count, body}, stmt.loc()}}, site));
+      // The last arms of a chain of branches get several ranges, but may narrow them to one for each operation.
+      std::vector<SourceLoc> elsewhere;
+      for (const auto& [range, isTaken] : runs) {
+        if (isTaken != side) continue;
+        Block part = run({{Threads{range.first, range.count, body}, stmt.loc()}}, site);
+        std::vector<SourceLoc> here;
+        walk(part, [&](const Stmt& inner) {
+          if (!isCollective(inner) || inner.as<Threads>()) return;
+          if (std::ranges::count(elsewhere, inner.loc()) > 0) refuse(stmt, {inner});
+          here.push_back(inner.loc());
+        });
+        elsewhere.insert(elsewhere.end(), here.begin(), here.end());
+        append(result, part);
+      }
     }
     return result;
   }
