@@ -71,7 +71,8 @@ class Decoder {
     if (has("refused")) return in_.make<Unavailable>(name, text(json, "refused"));
     if (has("float")) return std::strtod(text(json, "float").c_str(), nullptr);
     if (has("dynamic")) return dynamicSize(in_, text(json, "dynamic"), toType(in_, optional(json, "dtype")).element);
-    if (has("dtype")) return parseType(text(json, "dtype")) ? in_.type(*parseType(text(json, "dtype"))) : optional(json, "dtype");
+    if (has("dtype"))
+      return parseType(text(json, "dtype")) ? in_.type(*parseType(text(json, "dtype"))) : optional(json, "dtype");
     if (has("tuple")) return in_.tuple(items(at(json, "tuple")));
     for (const char* type : {"int", "set", "dict"})
       if (has(type)) return in_.call(builtin(type), Values{optional(json, type)});
@@ -168,7 +169,8 @@ class Decoder {
     Members defaults = membersOf(json, "defaults");
     for (const Node* parameter : made->parameters().children) {
       auto given = defaults.find(parameter->text);
-      made->defaults.push_back(given == defaults.end() ? std::nullopt : std::optional(decode(*given->second, given->first)));
+      made->defaults.push_back(given == defaults.end() ? std::nullopt
+                                                       : std::optional(decode(*given->second, given->first)));
     }
     std::string role = find(json, "as") ? text(json, "as") : "plain";
     check(role == "plain" || (made->node->is(Syntax::Def) && (role == "prim_func" || role == "macro" || role == "jit")),
@@ -184,13 +186,15 @@ class Decoder {
   std::map<int64_t, Value> made_;
 };
 
-/// Calls an eager function. A T.const with no value starts as a symbol; when an annotation shows that it is an extent or
-/// a stride of one of the caller's tensors, it takes that value, and the call starts again.
+/// Calls an eager function. A T.const with no value starts as a symbol; when an annotation shows that it is an extent
+/// or a stride of one of the caller's tensors, it takes that value, and the call starts again.
 Value callWithShapes(Interpreter& in, Decoder& decoder, Function& function, Arguments args) {
   struct Learnt {};
   std::map<std::string, Value> symbols;
   Members shapes = decoder.membersOf(decoder.root(), "shapes");
-  auto standIn = [&](const std::string& name) { return symbols[name] = dynamicSize(in, "T.const " + name, DType::I32); };
+  auto standIn = [&](const std::string& name) {
+    return symbols[name] = dynamicSize(in, "T.const " + name, DType::I32);
+  };
   auto match = [&](const std::string& tensor, const TensorType& type) {
     if (!shapes.contains(tensor)) return;
     VectorType element = toType(in, type.type);
@@ -201,9 +205,12 @@ Value callWithShapes(Interpreter& in, Decoder& decoder, Function& function, Argu
       const Values& written = isShape ? type.shape : type.strides;
       Values actual = itemsOf(in, decoder.decode(decoder.at(*shapes.at(tensor), isShape ? "shape" : "strides")));
       if (isShape && actual.size() != written.size())
-        in.error("parameter", fmt::format("'{}' has {} axes, but the tensor passed has {}", tensor, written.size(), actual.size()));
+        in.error("parameter",
+                 fmt::format("'{}' has {} axes, but the tensor passed has {}", tensor, written.size(), actual.size()));
       for (size_t axis = 0; axis < std::min(written.size(), actual.size()); ++axis) {
-        auto symbol = std::ranges::find_if(symbols, [&](const auto& each) { return isRunTime(written[axis]) && toExpr(in, written[axis]) == toExpr(in, each.second); });
+        auto symbol = std::ranges::find_if(symbols, [&](const auto& each) {
+          return isRunTime(written[axis]) && toExpr(in, written[axis]) == toExpr(in, each.second);
+        });
         if (symbol == symbols.end()) continue;
         int64_t value = toInt(in, actual[axis], "a size") * ((axis + 1 == written.size()) == isShape ? packed : 1);
         args.keywords.emplace_back(symbol->first, value);
@@ -245,7 +252,8 @@ Program compileClosure(Interpreter& in, const std::string& path) {
   if (made->error) throw Error(*made->error);
   for (const Diagnostic& each : made->diagnostics.all()) in.diagnostics.add(each);
   in.loc = made->program.loc;
-  JitOptions options{decoder.optional(root, "out_idx"), decoder.optional(root, "pass_configs"), decoder.optional(root, "compile_flags")};
+  JitOptions options{decoder.optional(root, "out_idx"), decoder.optional(root, "pass_configs"),
+                     decoder.optional(root, "compile_flags")};
   applyJitOptions(in, options, made->program);
   return std::move(made->program);
 }

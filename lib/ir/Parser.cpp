@@ -42,7 +42,8 @@ Expr typed(const Parsed& parsed, std::optional<DType> wanted = std::nullopt) {
   } else {
     int64_t signedValue = 0;
     Bits bits = 0;
-    auto read = isSigned(type) ? std::from_chars(text.data(), last, signedValue) : std::from_chars(text.data(), last, bits);
+    auto read =
+        isSigned(type) ? std::from_chars(text.data(), last, signedValue) : std::from_chars(text.data(), last, bits);
     bits |= static_cast<Bits>(signedValue);
     if (read.ec == std::errc() && read.ptr == last && wrap(type, bits) == bits) return makeConst(type, bits);
   }
@@ -331,7 +332,8 @@ class Parser {
   void read(Region& region) {
     region = {bufferCalled(name())};
     if (in_.accept("[")) {
-      return items("]", [&] { read(region.origin.emplace_back()), in_.expect("+:"), read(region.extent.emplace_back()); });
+      return items("]",
+                   [&] { read(region.origin.emplace_back()), in_.expect("+:"), read(region.extent.emplace_back()); });
     }
     if (!std::ranges::all_of(region.buffer->shape, [](const Expr& extent) { return asInt(extent).has_value(); }))
       in_.error("expected '[': the buffer's shape is not constant");

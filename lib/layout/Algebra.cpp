@@ -70,7 +70,8 @@ std::optional<Layout> complete(Layout layout, const Shape& shape, bool spread) {
     std::vector<Digit> own;
     for (Digit& digit : layout.digits) {
       if (digit.axis != axis || digit.replicates()) continue;
-      if (digit.hardware == Hardware::Register) digit.extent = std::min(digit.extent, ceilDiv(shape[axis], digit.stride));
+      if (digit.hardware == Hardware::Register)
+        digit.extent = std::min(digit.extent, ceilDiv(shape[axis], digit.stride));
       if (digit.extent > 1) own.push_back(digit);
     }
     std::ranges::sort(own, {}, &Digit::stride);
@@ -108,8 +109,8 @@ std::optional<Layout> pullBack(const Layout& tile, const IndexMap& map, const Sh
     };
     int64_t values = term.modulus ? term.modulus : ceilDiv(loopShape[term.loopAxis], term.divisor);
     bool top = !term.modulus && std::ranges::none_of(map, above);
-    spans.push_back({term.tileAxis, term.coefficient, top ? kUnbounded : term.coefficient * values, term.loopAxis,
-                     term.divisor});
+    spans.push_back(
+        {term.tileAxis, term.coefficient, top ? kUnbounded : term.coefficient * values, term.loopAxis, term.divisor});
   }
   std::optional<Layout> loop =
       carry(tile, spans, [](const Digit& digit, Layout& /*result*/) { return digit.hardware == Hardware::Register; });
@@ -153,7 +154,8 @@ std::optional<Layout> splitAt(const Layout& layout, Hardware hardware, int64_t s
     }
     if (digit.extent % size != 0) return std::nullopt;
     result.digits[i].extent = size;
-    result.digits.insert(result.digits.begin() + i + 1, {hardware, digit.extent / size, digit.axis, digit.stride * size});
+    result.digits.insert(result.digits.begin() + i + 1,
+                         {hardware, digit.extent / size, digit.axis, digit.stride * size});
     size = 1;
   }
   return size == 1 ? std::optional(result) : std::nullopt;

@@ -47,7 +47,8 @@ class Search {
   /// About the instructions that one thread runs.
   double cost() const {
     double work = 1;
-    for (size_t axis = 0; axis < share_.size(); ++axis) work *= static_cast<double>(ceilDiv(vectors_[axis], share_[axis]));
+    for (size_t axis = 0; axis < share_.size(); ++axis)
+      work *= static_cast<double>(ceilDiv(vectors_[axis], share_[axis]));
     int inner = wishes_.contiguousAxis;
     int64_t wanted = std::min(kCoalescingLanes, vectors_[inner]);
     double total = share_[inner] < wanted ? work * (1 + std::log2(static_cast<double>(wanted) / share_[inner])) : work;

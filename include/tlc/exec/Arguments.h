@@ -30,9 +30,10 @@ struct Argument {
 /// One for each of a program's parameters, in order. They suit that program at every stage.
 using Arguments = std::vector<Argument>;
 
-/// A dynamic size that the inputs do not fix is 203, 139, 331 and so on, or less in huge tensors, moved to the nearest value that the program's
-/// requirements allow; a dynamic stride makes its tensor dense. Missing tensors and scalars are seeded, and results are
-/// zero. Throws an Error for an unknown name, a wrong type or shape, an unmet requirement or a missing pointer.
+/// A dynamic size that the inputs do not fix is 203, 139, 331 and so on, or less in huge tensors, moved to the nearest
+/// value that the program's requirements allow; a dynamic stride makes its tensor dense. Missing tensors and scalars
+/// are seeded, and results are zero. Throws an Error for an unknown name, a wrong type or shape, an unmet requirement
+/// or a missing pointer.
 Arguments bindArguments(const Program& program, const Inputs& inputs);
 
 /// Arguments with bytes of their own.

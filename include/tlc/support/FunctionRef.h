@@ -15,7 +15,7 @@ class FunctionRef<Result(Args...)> {
   template <class F>
     requires(!std::is_same_v<F, FunctionRef> && std::is_invocable_r_v<Result, const F&, Args...>)
   FunctionRef(const F& callable)
-      : callable_(&callable), call_([](const void* f, Args... args) -> Result {
+      : callable_(static_cast<const void*>(&callable)), call_([](const void* f, Args... args) -> Result {
           return static_cast<Result>((*static_cast<const F*>(f))(std::forward<Args>(args)...));
         }) {}
   Result operator()(Args... args) const { return call_(callable_, std::forward<Args>(args)...); }

@@ -7,14 +7,17 @@ namespace {
 Expr swizzle(const Expr& offset, const Swizzle& pattern, DType type) {
   if (pattern.spanBytes == 16) return offset;
   int64_t chunk = 128 / bitsOf(type), chunks = pattern.spanBytes / 16, span = chunk * chunks;
-  return offset / span * span + (offset / chunk % chunks ^ offset / (chunk << pattern.shift) % chunks) * chunk + offset % chunk;
+  return offset / span * span + (offset / chunk % chunks ^ offset / (chunk << pattern.shift) % chunks) * chunk +
+         offset % chunk;
 }
 
 }  // namespace
 
 const Buffer& Lowering::registersOf(const Buffer& fragment) {
   Buffer& array = registers_[fragment];
-  if (!array) array = makeBuffer(fragment->name, fragment->type, Scope::Local, {layoutOf(fragment).size(Hardware::Register)}, fragment->loc);
+  if (!array)
+    array = makeBuffer(fragment->name, fragment->type, Scope::Local, {layoutOf(fragment).size(Hardware::Register)},
+                       fragment->loc);
   return array;
 }
 
@@ -26,14 +29,17 @@ Expr Lowering::placeOf(const Buffer& buffer, const Indices& indices, const Facts
   const Tile* tile = buffer->scope == Scope::Shared && !buffer->base ? kernel_.findTile(buffer) : nullptr;
   if (tile && tile->layout) {
     Expr offset = facts.simplify(indexIn(*tile->layout, Hardware::Offset, element));
-    return addressOf(buffer, {swizzled ? facts.simplify(swizzle(offset, tile->layout->swizzle, buffer->type)) : offset});
+    return addressOf(buffer,
+                     {swizzled ? facts.simplify(swizzle(offset, tile->layout->swizzle, buffer->type)) : offset});
   }
   // An index that passes its check is within the buffer, so the strides' type holds the offset.
   std::vector<Expr> strides = stridesOf(buffer);
-  bool wide = buffer->scope == Scope::Global && (ctx_.program.wideIndices || (!strides.empty() && strides[0].type() == DType::I64));
+  bool wide = buffer->scope == Scope::Global &&
+              (ctx_.program.wideIndices || (!strides.empty() && strides[0].type() == DType::I64));
   DType type = wide ? DType::I64 : DType::I32;
   Expr offset = makeInt(0, type);
-  for (size_t axis = 0; axis < element.size(); ++axis) offset = offset + cast(type, element[axis]) * cast(type, strides[axis]);
+  for (size_t axis = 0; axis < element.size(); ++axis)
+    offset = offset + cast(type, element[axis]) * cast(type, strides[axis]);
   return addressOf(buffer, {facts.simplify(offset)});
 }
 
@@ -50,7 +56,8 @@ Expr Lowering::lower(const Expr& expr, const Facts& facts) {
     const Buffer& buffer = node.buffer();
     Expr place = placeOf(buffer, node.args(), facts);
     if (node.is(Op::Address)) return place;
-    return select(guardOf(buffer, node.args(), facts), load(place), buffer->safeValue ? buffer->safeValue : makeConst(buffer->type, 0));
+    return select(guardOf(buffer, node.args(), facts), load(place),
+                  buffer->safeValue ? buffer->safeValue : makeConst(buffer->type, 0));
   });
 }
 

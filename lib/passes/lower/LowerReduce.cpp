@@ -59,14 +59,17 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
   }
 
   Expr total = addressOf(registersOf(result), {placement.number(kept)});
-  auto addTo = [&](const Expr& place, const Expr& term) { return Stmt(Store{place, combine(reduce.op, load(place), term)}, loc); };
+  auto addTo = [&](const Expr& place, const Expr& term) {
+    return Stmt(Store{place, combine(reduce.op, load(place), term)}, loc);
+  };
   auto takeIn = [&](const Expr& term) { return addTo(total, term); };
   auto eachResult = [&](const Block& body) { return placement.nest(kept, body, loc); };
   Expr neutral = neutralOf(reduce, type);
   Stmt start(Store{total, neutral}, loc);
   Expr term = cast(type, load(registersOf(source), {placement.number(placement.positions(Hardware::Register))}));
   if (reduce.absolute && type != DType::Bool) term = apply(Op::Abs, {term});
-  Expr real = placement.facts.simplify(less(placement.element(source->shape.size())[reduce.axis], reduce.source.extent[reduce.axis]));
+  Expr real = placement.facts.simplify(
+      less(placement.element(source->shape.size())[reduce.axis], reduce.source.extent[reduce.axis]));
 
   // Independent chains, and then each round of shuffles for all results at once, keep the pipelines full.
   Block near{start};
@@ -90,7 +93,9 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
     append(near, eachResult({{shuffle, loc}, takeIn(shuffle.result)}));
   }
   Expr holds = site.facts.simplify(placement.isHolder());
-  auto step = [&](const std::string& label, const Block& body) { return Stmt(Step{label, guarded(holds, body, loc)}, loc); };
+  auto step = [&](const std::string& label, const Block& body) {
+    return Stmt(Step{label, guarded(holds, body, loc)}, loc);
+  };
   std::string label = fmt::format("{} <- {} of {}", result->name, infoOf(reduce.op).name, source->name);
   if (farTerms.empty()) return {step(label, near)};
 
@@ -101,7 +106,8 @@ Block Lowering::lowerReduce(const Reduce& reduce, const Site& site, SourceLoc lo
   Buffer partials =
       addTile(kernel_, "partials", type, Scope::Shared, {count(kept) * count(keptThreads) * count(farTerms)}, loc);
   Expr line = (placement.number(kept) * count(keptThreads) + placement.number(keptThreads)) * count(farTerms);
-  append(near, guarded(speaks, eachResult({store(partials, {line + placement.number(farTerms)}, load(total), loc)}), loc));
+  append(near,
+         guarded(speaks, eachResult({store(partials, {line + placement.number(farTerms)}, load(total), loc)}), loc));
   Block far{start, loopOver("part", count(farTerms), count(farTerms) <= kWarp ? LoopKind::Vectorized : LoopKind::Serial,
                             loc, [&](const Expr& part) { return Block{takeIn(load(partials, {line + part}))}; })};
   return {step(label, near), step(result->name + " <- the parts from other warps", eachResult(far))};

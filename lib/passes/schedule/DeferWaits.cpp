@@ -30,8 +30,9 @@ std::optional<Block> defer(const Stmt& stmt) {
   if (last == loop->body.rbegin() || last == loop->body.rend() || !isWarpgroupProduct(*last)) return std::nullopt;
   Block head(loop->body.begin(), last.base() - 1), releases(last.base(), loop->body.end());
   Gemm gemm = *last->as<Gemm>();
-  if (gemm.async || gemm.a.buffer->scope != Scope::Shared || touches(head, gemm.c.buffer) || writes(head, gemm.a.buffer) ||
-      writes(head, gemm.b.buffer) || contains(head, [](const Stmt& s) { return s.as<Gemm>() || isRelease(s); }))
+  if (gemm.async || gemm.a.buffer->scope != Scope::Shared || touches(head, gemm.c.buffer) ||
+      writes(head, gemm.a.buffer) || writes(head, gemm.b.buffer) ||
+      contains(head, [](const Stmt& s) { return s.as<Gemm>() || isRelease(s); }))
     return std::nullopt;
 
   SourceLoc loc = last->loc();

@@ -19,7 +19,12 @@ namespace {
 class Splitter {
  public:
   Splitter(const PassContext& ctx, const Kernel& kernel, const Stmt& stmt, const Site& site)
-      : ctx_(ctx), kernel_(kernel), loop_(*stmt.as<For>()), loc_(stmt.loc()), outside_(site.facts), inside_(site.facts.inside(stmt, loop_.body)) {
+      : ctx_(ctx),
+        kernel_(kernel),
+        loop_(*stmt.as<For>()),
+        loc_(stmt.loc()),
+        outside_(site.facts),
+        inside_(site.facts.inside(stmt, loop_.body)) {
     walk(loop_.body, [&](const Stmt& inner) { std::ranges::copy(boundBy(inner), std::back_inserter(bound_)); });
     bound_.push_back(loop_.var);
   }
@@ -51,7 +56,8 @@ class Splitter {
  private:
   bool isInvariant(const Expr& expr) const {
     return !contains(expr, [&](const Expr& node) {
-      if (node.is(Op::Load)) return node.buffer()->scope != Scope::Global || !isReadOnly(ctx_.program, kernel_, node.buffer());
+      if (node.is(Op::Load))
+        return node.buffer()->scope != Scope::Global || !isReadOnly(ctx_.program, kernel_, node.buffer());
       return node == kernel_.thread || std::ranges::count(bound_, node) > 0;
     });
   }
@@ -61,7 +67,8 @@ class Splitter {
     DType type = comparison.arg(0).type();
     if (type != DType::I32 && type != DType::I64) return {};
     // It holds where `excess` is below zero. The cast stays whole around a sum that may wrap, which rules that sum out.
-    Expr excess = cast(DType::I64, comparison.arg(0)) - cast(DType::I64, comparison.arg(1)) - (comparison.is(Op::Le) ? 1 : 0);
+    Expr excess =
+        cast(DType::I64, comparison.arg(0)) - cast(DType::I64, comparison.arg(1)) - (comparison.is(Op::Le) ? 1 : 0);
     LinearForm form = facts.linear(excess);
     int64_t step = form.coefficientOf(loop_.var), sign = step > 0 ? 1 : -1;
     if (step == 0) return {};
@@ -88,12 +95,16 @@ class Splitter {
 
   Stmt unmask(const Stmt& stmt) {
     const Parallel& tile = *stmt.as<Parallel>();
-    if (!std::ranges::any_of(accessesOf(stmt), [](const Access& a) { return a.writes && a.buffer->scope == Scope::Fragment; })) return stmt;
+    if (!std::ranges::any_of(accessesOf(stmt),
+                             [](const Access& a) { return a.writes && a.buffer->scope == Scope::Fragment; }))
+      return stmt;
     Facts facts = inside_.inside(stmt, tile.body);
-    return rewriteExprs({stmt}, [&](const Expr& node) {
-      Expr value = node.is(Op::Lt) || node.is(Op::Le) ? decide(node, tile, facts) : Expr();
-      return value ? value : node;
-    }).front();
+    return rewriteExprs({stmt},
+                        [&](const Expr& node) {
+                          Expr value = node.is(Op::Lt) || node.is(Op::Le) ? decide(node, tile, facts) : Expr();
+                          return value ? value : node;
+                        })
+        .front();
   }
 
   const PassContext& ctx_;
@@ -117,13 +128,16 @@ std::optional<Block> dropSelfCopy(const Stmt& stmt) {
 Kernel splitLoops(const PassContext& ctx, const Kernel& kernel) {
   Kernel result = kernel;
   std::optional<bool> hasProducer;
-  result.body = rewriteAt(kernel.body, Site::of(ctx, kernel), [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
-    const auto* loop = stmt.as<For>();
-    auto isProduct = [](const Stmt& inner) { return inner.as<Gemm>() != nullptr; };
-    if (!loop || !contains(loop->body, isProduct) || mayJumpOut(loop->body) || ctx.choice("split-masks") == 0) return std::nullopt;
-    if (!hasProducer) hasProducer = !findProducedTiles(ctx, kernel).empty();
-    return Splitter(ctx, kernel, stmt, site).run(*hasProducer && !readsMemory(loop->extent) && ctx.choice("split-masks") != 1);
-  });
+  result.body =
+      rewriteAt(kernel.body, Site::of(ctx, kernel), [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
+        const auto* loop = stmt.as<For>();
+        auto isProduct = [](const Stmt& inner) { return inner.as<Gemm>() != nullptr; };
+        if (!loop || !contains(loop->body, isProduct) || mayJumpOut(loop->body) || ctx.choice("split-masks") == 0)
+          return std::nullopt;
+        if (!hasProducer) hasProducer = !findProducedTiles(ctx, kernel).empty();
+        return Splitter(ctx, kernel, stmt, site)
+            .run(*hasProducer && !readsMemory(loop->extent) && ctx.choice("split-masks") != 1);
+      });
   result.body = rewrite(simplify(result.body, ctx.factsFor(kernel)), &dropSelfCopy);
   return result;
 }

@@ -86,7 +86,8 @@ Footprint::Footprint(const Buffer& buffer, const Expr& index, int64_t elements, 
       if (!hasLoad(atom) && !uniformity.varies(atom)) {
         part.depth = 0;
         walk(atom, [&](const Expr& node) {
-          if (auto found = depths.find(node.node()); found != depths.end()) part.depth = std::max(*part.depth, found->second);
+          if (auto found = depths.find(node.node()); found != depths.end())
+            part.depth = std::max(*part.depth, found->second);
         });
       }
       axis.parts.push_back(std::move(part));
@@ -110,7 +111,8 @@ Footprint::Difference Footprint::differenceOn(const Axis& mine, const Axis& thei
                                               const Expr& advanced) {
   Difference result{.min = Wide{theirs.offset.min} - mine.offset.max, .max = Wide{theirs.offset.max} - mine.offset.min};
   auto add = [&](int64_t coefficient, Wide min, Wide max, Expr paired) {
-    if (coefficient > kMost || coefficient < -kMost) return result.items.push_back({1, -(Wide{1} << 120), Wide{1} << 120});
+    if (coefficient > kMost || coefficient < -kMost)
+      return result.items.push_back({1, -(Wide{1} << 120), Wide{1} << 120});
     if (coefficient < 0) std::swap(min, max);
     result.items.push_back({std::abs(coefficient), min * coefficient, max * coefficient, std::move(paired)});
   };
@@ -151,7 +153,8 @@ bool Footprint::avoids(const Footprint& later, int stableDepth, const Expr& adva
   auto neverMeet = [&](const Axis& mine, const Axis& theirs) {
     Difference difference = differenceOn(mine, theirs, stableDepth, advanced);
     for (size_t i = 0; i < difference.items.size(); ++i)
-      if (difference.items[i].paired && difference.forcesZero(i)) equalDigits.push_back(asDigit(difference.items[i].paired));
+      if (difference.items[i].paired && difference.forcesZero(i))
+        equalDigits.push_back(asDigit(difference.items[i].paired));
     return difference.isNeverZero();
   };
   if (neverMeet(flat_, later.flat_)) return true;

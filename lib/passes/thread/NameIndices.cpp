@@ -79,8 +79,8 @@ class Namer {
         traits.depth = std::max(traits.depth, found->second);
     traits.size += !expr.args().empty() && !expr.is(Op::Cast);
     traits.loads = traits.loads || expr.buffer();
-    traits.mayTrap = traits.mayTrap || ((expr.is(Op::TruncDiv) || expr.is(Op::TruncMod)) && !expr.arg(1).is(Op::Const) &&
-                                        !expr.arg(1).is(Op::Max));
+    traits.mayTrap = traits.mayTrap || ((expr.is(Op::TruncDiv) || expr.is(Op::TruncMod)) &&
+                                        !expr.arg(1).is(Op::Const) && !expr.arg(1).is(Op::Max));
     for (const Expr& arg : expr.args()) examine(arg, traits);
   }
 

@@ -58,7 +58,8 @@ class Numberer {
       Expr mask = makeConst(DType::U32, ((Bits{1} << range.count) - 1) << range.first % kWarpSize);
       Block result;
       if (range.count > 1) result.emplace_back(Call{&isa::syncWarp(), {mask}}, stmt.loc());
-      if (voting) result.emplace_back(Call{&isa::vote(isa::Vote::Any), {voting->args[0], mask}, voting->result}, stmt.loc());
+      if (voting)
+        result.emplace_back(Call{&isa::vote(isa::Vote::Any), {voting->args[0], mask}, voting->result}, stmt.loc());
       return result;
     }
     if (!hasOwnBarrier(range, kernel_, context_.target)) {

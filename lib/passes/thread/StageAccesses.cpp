@@ -113,7 +113,9 @@ class Stager {
       if (site.writer ? site.position == staged.site.position : loadsAlike(staged.site, site) && mayLeaveLoop(site))
         return addressOf(staged.registers, {lanes_.loop.var / staged.run.repeat});
     }
-    Expr value = site.writer ? Expr() : select(conjunction(site.guards), site.place, site.fill ? site.fill : makeConst(site.place.type(), 0));
+    Expr value = site.writer ? Expr()
+                             : select(conjunction(site.guards), site.place,
+                                      site.fill ? site.fill : makeConst(site.place.type(), 0));
     if (!value || lanes_.varies(value)) return {};
     const Buffer& buffer = site.place.buffer();
     Buffer cell = makeBuffer(buffer->name + "_in", buffer->type, Scope::Local, {1}, loc_);
@@ -136,7 +138,8 @@ class Stager {
     Block moves = forEachGroup(staged.run.lanes, [&](const Expr& first) -> Stmt {
       Expr memory = addressOf(site.place.buffer(), {lanes_.at(site.place.arg(0), first)});
       Expr registers = addressOf(staged.registers, {staged.offset + first / staged.run.repeat});
-      if (site.writer && site.writer->as<Atomic>()) return {Call{&isa::atomicAddVector(type, elements), {memory, registers}}, loc};
+      if (site.writer && site.writer->as<Atomic>())
+        return {Call{&isa::atomicAddVector(type, elements), {memory, registers}}, loc};
       return {site.writer ? Move{memory, registers, bytes} : Move{registers, memory, bytes}, loc};
     });
     if (site.guards.empty()) return moves;
@@ -154,7 +157,8 @@ class Stager {
     const auto* store = stores_[0].site.writer->as<Store>();
     int64_t lanes = std::min(loads_[0].run.lanes, stores_[0].run.lanes);
     int64_t bytes = bytesOf(loads_[0].registers->type, lanes);
-    if (!store || !store->async || !asAsyncCopy(context_.target, store->place, store->value, bytes, loc_)) return std::nullopt;
+    if (!store || !store->async || !asAsyncCopy(context_.target, store->place, store->value, bytes, loc_))
+      return std::nullopt;
     return forEachGroup(lanes, [&](const Expr& first) {
       return *asAsyncCopy(context_.target, lanes_.at(store->place, first), lanes_.at(store->value, first), bytes, loc_);
     });

@@ -31,7 +31,8 @@ double bytesSpanned(const Buffer& buffer, const Facts& facts) {
 
 class Replacer {
  public:
-  Replacer(const PassContext& context, const Kernel& kernel) : context_(context), kernel_(kernel), uniformity_(kernel) {}
+  Replacer(const PassContext& context, const Kernel& kernel)
+      : context_(context), kernel_(kernel), uniformity_(kernel) {}
 
   Block visit(const Block& block, Facts facts) const {
     Block result;
@@ -39,7 +40,9 @@ class Replacer {
       std::optional<Stmt> replaced = stmt.as<Move>() ? asBufferLoad(stmt, makeBool(true), facts) : std::nullopt;
       if (const auto* branch = stmt.as<If>(); branch && zeroesInstead(*branch, facts))
         replaced = asBufferLoad(branch->then[0], branch->condition, facts.inside(stmt, branch->then));
-      result.push_back(replaced ? *replaced : mapBlocks(stmt, [&](const Block& inner) { return visit(inner, facts.inside(stmt, inner)); }));
+      result.push_back(replaced ? *replaced : mapBlocks(stmt, [&](const Block& inner) {
+        return visit(inner, facts.inside(stmt, inner));
+      }));
       facts.pass(stmt);
     }
     return result;
@@ -54,7 +57,8 @@ class Replacer {
     const auto* fill = loop && loop->body.size() == 1 ? loop->body[0].as<Store>() : nullptr;
     if (!move || !fill || fill->place.buffer() != move->destination.buffer()) return false;
     Facts inside = facts.inside(branch.otherwise[0], loop->body);
-    return fill->value.is(Op::Const) && fill->value.bits() == 0 && isInt(loop->extent, move->bytes * 8 / bitsOf(fill->value.type())) &&
+    return fill->value.is(Op::Const) && fill->value.bits() == 0 &&
+           isInt(loop->extent, move->bytes * 8 / bitsOf(fill->value.type())) &&
            isInt(inside.simplify(fill->place.arg(0) - move->destination.arg(0) - loop->var), 0);
   }
 
@@ -64,8 +68,9 @@ class Replacer {
     const Expr& index = move.source.arg(0);
     const Instruction* row = isa::bufferLoad(context_.target, move.bytes);
     // What all lanes share is better left to a scalar load.
-    if (!row || tensor->scope != Scope::Global || move.destination.buffer()->scope != Scope::Local || storageOf(tensor)->pointer ||
-        !isReadOnly(context_.program, kernel_, tensor) || !uniformity_.varies(index) || (hasLoad(index) && !isTrue(valid)))
+    if (!row || tensor->scope != Scope::Global || move.destination.buffer()->scope != Scope::Local ||
+        storageOf(tensor)->pointer || !isReadOnly(context_.program, kernel_, tensor) || !uniformity_.varies(index) ||
+        (hasLoad(index) && !isTrue(valid)))
       return std::nullopt;
     int bits = bitsOf(tensor->type);
     Expr base = makeInt(0, index.type()), own = index;
@@ -74,11 +79,13 @@ class Replacer {
       own = makeInt(0, index.type());
       (sum.constant < 0 ? base : own) = makeInt(sum.constant, index.type());
       for (const auto& [atom, coefficient] : sum.parts) {
-        Expr& side = uniformity_.varies(atom) || facts.range(atom).max * static_cast<double>(coefficient) < kNear ? own : base;
+        Expr& side =
+            uniformity_.varies(atom) || facts.range(atom).max * static_cast<double>(coefficient) < kNear ? own : base;
         side = side + cast(index.type(), atom) * coefficient;
       }
       Range range = facts.range(own);
-      if (range.min < 0 || range.max >= isa::kBufferBytes / std::max(bits / 8, 1) - move.bytes || bits < 8) return std::nullopt;
+      if (range.min < 0 || range.max >= isa::kBufferBytes / std::max(bits / 8, 1) - move.bytes || bits < 8)
+        return std::nullopt;
     }
     Expr offset = bits < 8 ? cast(DType::U32, own) / 2 : cast(DType::U32, own) * (bits / 8);
     return Stmt(Call{row, {move.destination, addressOf(tensor, {base}), offset, valid}}, stmt.loc());

@@ -55,7 +55,8 @@ class Converter {
     if (const auto* node = stmt.as<Parallel>()) {
       LoopUses loop(stmt, site);
       for (const FragmentUse& use : loop.uses)
-        if (!node->layout || !loop.fits(use, *node->layout, layoutOf(use.fragment), kernel_.thread)) addOnce(found, use.fragment);
+        if (!node->layout || !loop.fits(use, *node->layout, layoutOf(use.fragment), kernel_.thread))
+          addOnce(found, use.fragment);
     } else if (isUnit(stmt)) {
       addScalarMisfits({stmt}, site, false, found);
     } else {
@@ -80,7 +81,8 @@ class Converter {
       const Layout& layout = layoutOf(access.buffer);
       int64_t holders = layout.size(Hardware::Thread);
       bool everywhere = std::ranges::all_of(digitsOf(layout, Hardware::Thread), &Digit::replicates) &&
-                        layout.firstThread <= site.firstThread && layout.firstThread + holders >= site.firstThread + site.threads;
+                        layout.firstThread <= site.firstThread &&
+                        layout.firstThread + holders >= site.firstThread + site.threads;
       if (!everywhere || (access.writes && (diverges || holders != site.threads))) addOnce(found, access.buffer);
     }
   }
@@ -88,14 +90,16 @@ class Converter {
   void addDeepMisfits(const Block& block, Site site, std::vector<Buffer>& found) {
     for (const Stmt& stmt : block) {
       for (const Buffer& fragment : misfits(stmt, site)) addOnce(found, fragment);
-      if (!isUnit(stmt)) forEachBlock(stmt, [&](const Block& body) { addDeepMisfits(body, site.inside(stmt, body), found); });
+      if (!isUnit(stmt))
+        forEachBlock(stmt, [&](const Block& body) { addDeepMisfits(body, site.inside(stmt, body), found); });
       site.facts.pass(stmt);
     }
   }
 
   Buffer makeMirror(const Buffer& fragment, const Shape& shape, SourceLoc loc) {
-    ctx_.diagnostics.remark(loc, "layout-conversion",
-                            fmt::format("'{}' passes through shared memory here: its layout does not suit this use", fragment->name));
+    ctx_.diagnostics.remark(
+        loc, "layout-conversion",
+        fmt::format("'{}' passes through shared memory here: its layout does not suit this use", fragment->name));
     Buffer mirror = addTile(kernel_, fragment->name, fragment->type, Scope::Shared, shape, fragment->loc);
     std::optional<Layout> layout = swizzledLayout(mirror);
     if (layout && layout->swizzle.spanBytes > 16) setSharedLayout(*kernel_.findTile(mirror), layout);
@@ -176,7 +180,7 @@ class Converter {
   Block convert(const Stmt& original, const Site& site, Mirrors filled) {
     SourceLoc loc = original.loc();
     bool tight = ctx_.frugality >= Frugality::ConvertInRounds;
-    for (const Buffer& fragment : tight && original.as<Parallel>() ? misfits(original, site) : std::vector<Buffer>{}) {
+    for (const Buffer& fragment : tight&& original.as<Parallel>() ? misfits(original, site) : std::vector<Buffer>{}) {
       if (!site.covers(layoutOf(fragment))) continue;
       if (auto rounds = inRounds(*original.as<Parallel>(), fragment, loc)) return convert(*rounds, site, filled);
     }
@@ -203,7 +207,8 @@ class Converter {
         forEachBlock(original, [&](const Block& body) { addDeepMisfits(body, site.inside(original, body), inner); });
       for (const Buffer& fragment : inner) {
         if (!site.covers(layoutOf(fragment)) && !filled.contains(fragment)) continue;
-        bool outsiders = original.as<Threads>() && !site.inside(original, original.as<Threads>()->body).covers(layoutOf(fragment));
+        bool outsiders =
+            original.as<Threads>() && !site.inside(original, original.as<Threads>()->body).covers(layoutOf(fragment));
         if (outsiders) {
           replace(fragment);
         } else if (!tight && !original.as<Threads>() && !writes({original}, fragment)) {
@@ -220,7 +225,8 @@ class Converter {
 
   static Stmt redirectElements(const Stmt& stmt, const Buffer& fragment, const Buffer& mirror) {
     return mapExprs(stmt, [&](const Expr& expr) {
-      return rewrite(expr, [&](const Expr& node) { return node.buffer() == fragment ? load(mirror, node.args()) : node; });
+      return rewrite(expr,
+                     [&](const Expr& node) { return node.buffer() == fragment ? load(mirror, node.args()) : node; });
     });
   }
 

@@ -22,8 +22,10 @@ std::string accessBits(const AtomicForm& form, Dialect& dialect, Helpers& helper
   plain.type = unsignedOf(std::max(bitsOf(form.type), 8));
   std::string function = atomicFunction(plain, dialect, helpers);
   Code place = castTo(fmt::format("{}*", typeName(plain.type)), {"place"});
-  if (form.op == AtomicOp::Store) return call(function, {place, scalars.bitcast(form.type, plain.type, {"value"})}).text + ";";
-  if (bitsOf(form.type) > 4) return "return " + scalars.bitcast(plain.type, form.type, call(function, {place})).text + ";";
+  if (form.op == AtomicOp::Store)
+    return call(function, {place, scalars.bitcast(form.type, plain.type, {"value"})}).text + ";";
+  if (bitsOf(form.type) > 4)
+    return "return " + scalars.bitcast(plain.type, form.type, call(function, {place})).text + ";";
   Code nibble{fmt::format("{}(place + (index >> 1)) >> (index & 1) * 4", function), Precedence::Bitwise};
   return "return " + scalars.wrap(form.type, nibble).text + ";";
 }
@@ -34,8 +36,9 @@ std::string swapLoop(const AtomicForm& form, Dialect& dialect, Helpers& helpers)
   DType element = unsignedOf(bits);
   AtomicForm word{AtomicOp::Load, unsignedOf(std::max(bits, 32)), form.scope, form.order, true};
   std::string_view wordType = typeName(word.type);
-  std::string swap = helpers.define(wordType, stemOf("swap", word), fmt::format("{0}* place, {0} expected, {0} value", wordType),
-                                    [&] { return dialect.compareAndSwap(word); });
+  std::string swap =
+      helpers.define(wordType, stemOf("swap", word), fmt::format("{0}* place, {0} expected, {0} value", wordType),
+                     [&] { return dialect.compareAndSwap(word); });
   word.order = MemoryOrder::Relaxed;
   Code old{"seen"};
   Code next = scalars.bitcast(form.type, element, combine(form.op, form.type, {"old"}, {"value"}, scalars));
@@ -71,7 +74,8 @@ std::string atomicFunction(AtomicForm form, Dialect& dialect, Helpers& helpers) 
   if (combines && !native) form.givesOld = true;
   std::string parameters = fmt::format("{}* place{}", elementName(form.type), packed ? ", i64 index" : "");
   if (form.op != AtomicOp::Load) parameters += fmt::format(", {} value", typeName(form.type));
-  std::string op = fmt::format("{}_{}", combines && !form.givesOld ? "reduce" : "atomic", kOpNames[static_cast<size_t>(form.op)]);
+  std::string op =
+      fmt::format("{}_{}", combines && !form.givesOld ? "reduce" : "atomic", kOpNames[static_cast<size_t>(form.op)]);
   return helpers.define(form.givesOld ? typeName(form.type) : "void", stemOf(op, form), parameters, [&] {
     return native ? *native : combines ? swapLoop(form, dialect, helpers) : accessBits(form, dialect, helpers);
   });

@@ -49,7 +49,9 @@ Code spellExternal(const Call& external, Expressions& expressions) {
     } else if (isWrapped(arg.type())) {
       args.push_back(call(embeddedName(arg.type()), {expressions(cast(DType::F32, arg))}));
     } else {
-      args.push_back(bitsOf(arg.type()) < 32 && arg.type() != DType::Bool ? castTo(typeName(arg.type()), expressions(arg)) : expressions(arg));
+      args.push_back(bitsOf(arg.type()) < 32 && arg.type() != DType::Bool
+                         ? castTo(typeName(arg.type()), expressions(arg))
+                         : expressions(arg));
     }
   }
   Code result = call(external.text, args);
@@ -57,7 +59,8 @@ Code spellExternal(const Call& external, Expressions& expressions) {
   return {call(embeddedName(external.result.type()), {result}).text + ".bits"};
 }
 
-Code spellOperand(const Instruction& row, size_t index, const Expr& arg, Expressions& expressions, const Dialect& dialect) {
+Code spellOperand(const Instruction& row, size_t index, const Expr& arg, Expressions& expressions,
+                  const Dialect& dialect) {
   const Operand& operand = row.operands[index];
   switch (operand.kind) {
     case Operand::Kind::Registers:

@@ -45,7 +45,8 @@ class CudaDialect final : public Dialect {
     // ptxas ignores setmaxnreg unless the bounds fix the registers at entry.
     bool movesRegisters = contains(kernel.body, [](const Stmt& stmt) {
       const auto* call = stmt.as<Call>();
-      return call && (call->instruction == &isa::setMaxRegisters(true) || call->instruction == &isa::setMaxRegisters(false));
+      return call &&
+             (call->instruction == &isa::setMaxRegisters(true) || call->instruction == &isa::setMaxRegisters(false));
     });
     int blocks = std::max(kernel.minResidentBlocks, movesRegisters ? 1 : 0);
     return fmt::format("extern \"C\" __global__ void __launch_bounds__({}{})", kernel.threads,
@@ -55,7 +56,9 @@ class CudaDialect final : public Dialect {
   std::string sharedArray(std::string_view name) const override {
     return fmt::format("extern __shared__ __align__(1024) u8 {}[];", name);
   }
-  Code sharedAddress(const Code& pointer) const override { return castTo("u32", call("__cvta_generic_to_shared", {pointer})); }
+  Code sharedAddress(const Code& pointer) const override {
+    return castTo("u32", call("__cvta_generic_to_shared", {pointer}));
+  }
   std::string blockIndex(size_t axis) const override { return fmt::format("blockIdx.{}", "xyz"[axis]); }
   std::string blockCount() const override { return "gridDim.x"; }
   std::string threadIndex() const override { return "threadIdx.x"; }
@@ -105,7 +108,8 @@ class CudaDialect final : public Dialect {
     if (!isInteger(type) || bitsOf(type) < 32) return std::nullopt;
     if (op == Op::Min || op == Op::Max) return call(infoOf(op).name, args);
     if (op != Op::Popcount && op != Op::Clz) return std::nullopt;
-    return castTo(typeName(type), call(fmt::format("__{}{}", op == Op::Clz ? "clz" : "popc", bitsOf(type) == 64 ? "ll" : ""), args));
+    return castTo(typeName(type),
+                  call(fmt::format("__{}{}", op == Op::Clz ? "clz" : "popc", bitsOf(type) == 64 ? "ll" : ""), args));
   }
 
   std::optional<std::string> atomic(const AtomicForm& form) override {
@@ -143,7 +147,8 @@ class CudaDialect final : public Dialect {
 
   std::string syncBlock() const override { return "__syncthreads();"; }
   std::optional<std::string> syncRange(int first, int count, int id) override {
-    if (first / 32 == (first + count - 1) / 32) return fmt::format("__syncwarp(0x{:x});", ~0U >> (32 - count) << first % 32);
+    if (first / 32 == (first + count - 1) / 32)
+      return fmt::format("__syncwarp(0x{:x});", ~0U >> (32 - count) << first % 32);
     if (first % 32 != 0 || count % 32 != 0 || id <= 0) return std::nullopt;
     return fmt::format("asm volatile(\"bar.sync {}, {};\" ::: \"memory\");", id, count);
   }
@@ -151,7 +156,8 @@ class CudaDialect final : public Dialect {
   std::string instruction(const Instruction& row) override {
     if (!row.ptx.empty()) return inlinePtx(row);
     // A row of nothing but registers pins them.
-    bool pins = row.cuda.empty() && row.hip.empty() && !row.operands.empty() && row.operands[0].kind == Operand::Kind::Registers;
+    bool pins = row.cuda.empty() && row.hip.empty() && !row.operands.empty() &&
+                row.operands[0].kind == Operand::Kind::Registers;
     return pins ? inlinePtx(row) : row.cuda;
   }
 
@@ -163,10 +169,12 @@ class CudaDialect final : public Dialect {
   std::string trap() const override { return "__trap();"; }
 
  private:
-  static std::string pureAsm(std::string_view ptx, DType to, DType from, size_t arity = 1, std::string_view result = "r") {
+  static std::string pureAsm(std::string_view ptx, DType to, DType from, size_t arity = 1,
+                             std::string_view result = "r") {
     std::string inputs = fmt::format("\"{}\"(a)", constraintOf(from));
     if (arity == 2) inputs += fmt::format(", \"{}\"(b)", constraintOf(from));
-    return fmt::format("{} r; asm(\"{}\" : \"={}\"(r) : {}); return {};", typeName(to), ptx, constraintOf(to), inputs, result);
+    return fmt::format("{} r; asm(\"{}\" : \"={}\"(r) : {}); return {};", typeName(to), ptx, constraintOf(to), inputs,
+                       result);
   }
 
   Code instructionFor(Op op, DType type, std::string_view instruction, const std::vector<Code>& args) {
@@ -180,7 +188,9 @@ class CudaDialect final : public Dialect {
   }
 
   std::optional<Code> approximate(Op op, const std::vector<Code>& args) {
-    auto scaled = [](const Code& value, const char* factor) { return infix(value, "*", {factor}, Precedence::Multiply); };
+    auto scaled = [](const Code& value, const char* factor) {
+      return infix(value, "*", {factor}, Precedence::Multiply);
+    };
     switch (op) {
       case Op::FastExp2: return instructionFor(op, F32, "ex2.approx.ftz", args);
       case Op::FastExp: return approximate(Op::FastExp2, {scaled(args[0], "1.442695f")});
@@ -204,7 +214,8 @@ class CudaDialect final : public Dialect {
     if (op >= Op::ExactAdd) {
       constexpr std::array kNames{"add", "sub", "mul", "div", "sqrt"};
       std::string name = op == Op::Fma ? (single ? "fmaf" : "fma")
-                                       : fmt::format("{}{}", single ? 'f' : 'd', kNames[static_cast<int>(op) - static_cast<int>(Op::ExactAdd)]);
+                                       : fmt::format("{}{}", single ? 'f' : 'd',
+                                                     kNames[static_cast<int>(op) - static_cast<int>(Op::ExactAdd)]);
       return call(fmt::format("__{}_r{}", name, "nzud"[static_cast<int>(rounding)]), args);
     }
     if (auto code = single ? approximate(op, args) : std::nullopt) return code;
@@ -220,7 +231,8 @@ class CudaDialect final : public Dialect {
   std::string atomicOperation(const AtomicForm& form) const {
     DType type = form.type;
     int bits = bitsOf(type);
-    if (form.op == AtomicOp::Add && (type == F16 || (type == BF16 && generation_ >= 90))) return "add.noftz." + ptxType(type);
+    if (form.op == AtomicOp::Add && (type == F16 || (type == BF16 && generation_ >= 90)))
+      return "add.noftz." + ptxType(type);
     if (bits < 32) return "";
     switch (form.op) {
       case AtomicOp::Add: return "add." + ptxType(isFloat(type) ? type : unsignedOf(bits));

@@ -28,8 +28,8 @@ std::string instructionFunction(const Instruction& row, Dialect& dialect, Helper
   for (const Operand& operand : row.operands)
     (operand.kind == Operand::Kind::Immediate ? immediates : parameters)
         .push_back(parameterType(operand, dialect) + " " + operand.name);
-  return helpers.define(row.result ? typeName(*row.result) : "void", row.name, join(parameters), [&] { return body; },
-                        join(immediates));
+  return helpers.define(
+      row.result ? typeName(*row.result) : "void", row.name, join(parameters), [&] { return body; }, join(immediates));
 }
 
 }  // namespace tlc::source

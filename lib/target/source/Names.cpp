@@ -15,7 +15,8 @@ namespace {
 /// themselves, which the prefixes below do not cover.
 constexpr std::string_view kReserved =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class"
-    " co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype default"
+    " co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype "
+    "default"
     " delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int long"
     " mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
     " reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch"
@@ -24,8 +25,8 @@ constexpr std::string_view kReserved =
     " threadIdx blockIdx blockDim gridDim warpSize printf min max abs llabs rsqrt rsqrtf uint2 uint4 half_t bfloat16_t"
     " errno linux unix stdin stdout stderr math_errhandling L_tmpnam L_cuserid L_ctermid P_tmpdir BUFSIZ CUDARTAPI EOF"
     " INFINITY MAXFLOAT NAN NFDBITS NULL NZERO WCONTINUED WEXITED WNOHANG WNOWAIT WSTOPPED WUNTRACED ";
-constexpr std::array<std::string_view, 12> kReservedPrefixes{kOwnPrefix, "cuda",   "hip",    "SNAN", "M_PI",  "M_E",
-                                                             "M_LN",     "M_LOG",  "M_SQRT", "M_1_", "M_2_",  "TLC_"};
+constexpr std::array<std::string_view, 12> kReservedPrefixes{kOwnPrefix, "cuda",  "hip",    "SNAN", "M_PI", "M_E",
+                                                             "M_LN",     "M_LOG", "M_SQRT", "M_1_", "M_2_", "TLC_"};
 
 bool isLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool isWordCharacter(char c) { return isLetter(c) || (c >= '0' && c <= '9') || c == '_'; }

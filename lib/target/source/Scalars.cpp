@@ -48,15 +48,15 @@ struct Operator {
 };
 
 constexpr std::array<Operator, 19> kOperators{{
-    {Op::And, "&&", Precedence::And},        {Op::Or, "||", Precedence::Or},
-    {Op::Eq, "==", Precedence::Compare},     {Op::Ne, "!=", Precedence::Compare},
-    {Op::Lt, "<", Precedence::Compare},      {Op::Le, "<=", Precedence::Compare},
-    {Op::Add, "+", Precedence::Add},         {Op::Sub, "-", Precedence::Add},
-    {Op::Mul, "*", Precedence::Multiply},    {Op::Div, "/", Precedence::Multiply},
+    {Op::And, "&&", Precedence::And},          {Op::Or, "||", Precedence::Or},
+    {Op::Eq, "==", Precedence::Compare},       {Op::Ne, "!=", Precedence::Compare},
+    {Op::Lt, "<", Precedence::Compare},        {Op::Le, "<=", Precedence::Compare},
+    {Op::Add, "+", Precedence::Add},           {Op::Sub, "-", Precedence::Add},
+    {Op::Mul, "*", Precedence::Multiply},      {Op::Div, "/", Precedence::Multiply},
     {Op::TruncDiv, "/", Precedence::Multiply}, {Op::TruncMod, "%", Precedence::Multiply},
-    {Op::Shl, "<<", Precedence::Bitwise},    {Op::Shr, ">>", Precedence::Bitwise},
-    {Op::BitAnd, "&", Precedence::Bitwise},  {Op::BitOr, "|", Precedence::Bitwise},
-    {Op::BitXor, "^", Precedence::Bitwise},  {Op::Neg, "-", Precedence::Unary},
+    {Op::Shl, "<<", Precedence::Bitwise},      {Op::Shr, ">>", Precedence::Bitwise},
+    {Op::BitAnd, "&", Precedence::Bitwise},    {Op::BitOr, "|", Precedence::Bitwise},
+    {Op::BitXor, "^", Precedence::Bitwise},    {Op::Neg, "-", Precedence::Unary},
     {Op::BitNot, "~", Precedence::Unary},
 }};
 
@@ -102,7 +102,8 @@ Code Scalars::constant(DType type, Bits bits) {
     std::string text = type == DType::F64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
     return number(text + (text.find_first_of(".e") == std::string::npos ? ".0" : "") + (type == DType::F64 ? "" : "f"));
   }
-  std::string suffix = std::string(type == DType::U32 || type == DType::U64 ? "u" : "") + (bitsOf(type) == 64 ? "ll" : "");
+  std::string suffix =
+      std::string(type == DType::U32 || type == DType::U64 ? "u" : "") + (bitsOf(type) == 64 ? "ll" : "");
   if (isUnsigned(type)) return {std::to_string(bits) + suffix};
   // The least value has no literal.
   if (bitsOf(type) >= 32 && bits == minValue(type)) return {fmt::format("(-{}{} - 1)", maxValue(type), suffix)};
@@ -112,7 +113,8 @@ Code Scalars::constant(DType type, Bits bits) {
 Code Scalars::wrap(DType type, const Code& value) {
   if (type == DType::Bool) return infix(value, "!=", {"0"}, Precedence::Compare);
   if (bitsOf(type) > 4) return castTo(typeName(type), value);
-  if (type == DType::I4) return call(helpers_.define("i8", "wrap_i4", "u32 a", "return (int)(a << 28) >> 28;"), {value});
+  if (type == DType::I4)
+    return call(helpers_.define("i8", "wrap_i4", "u32 a", "return (int)(a << 28) >> 28;"), {value});
   return castTo("u8", infix(value, "&", {"15"}, Precedence::Bitwise));
 }
 
@@ -123,7 +125,8 @@ Code Scalars::helper(Op op, DType type, const std::vector<Code>& args, std::stri
   return call(helpers_.define(infoOf(op).givesBool ? "bool" : name, stem, parameters, body), args);
 }
 
-Code Scalars::apply(Op op, DType type, const std::vector<Code>& args, Rounding rounding, std::optional<int64_t> second) {
+Code Scalars::apply(Op op, DType type, const std::vector<Code>& args, Rounding rounding,
+                    std::optional<int64_t> second) {
   if (op == Op::Not) return prefix("!", args[0]);
   if (type == DType::TF32) type = DType::F32;
   if (auto native = dialect_.apply(op, type, args, rounding)) return *native;
@@ -148,7 +151,8 @@ Code Scalars::applyToFloats(Op op, DType type, const std::vector<Code>& args, Ro
     case Op::IsNan: return helper(op, type, args, "return a != a;");
     case Op::IsInf:
     case Op::IsFinite:
-      return apply(op == Op::IsInf ? Op::Eq : Op::Lt, type, {apply(Op::Abs, type, args), constant(type, maxValue(type) + 1)});
+      return apply(op == Op::IsInf ? Op::Eq : Op::Lt, type,
+                   {apply(Op::Abs, type, args), constant(type, maxValue(type) + 1)});
     default: internalError(fmt::format("the dialect lacks '{}' of {}", infoOf(op).name, nameOf(type)));
   }
 }
@@ -164,7 +168,8 @@ Code Scalars::applyToIntegers(Op op, DType type, const std::vector<Code>& args, 
     case Op::Max: return helper(op, type, args, "return a < b ? b : a;");
     case Op::Abs:
       if (!isSigned(type)) return args[0];
-      return helper(op, type, args, fmt::format("return a < 0 ? {} : a;", wrap(type, prefix("-", asUnsigned({"a"}))).text));
+      return helper(op, type, args,
+                    fmt::format("return a < 0 ? {} : a;", wrap(type, prefix("-", asUnsigned({"a"}))).text));
     case Op::FloorDiv:
     case Op::FloorMod:
     case Op::TruncDiv:
@@ -195,8 +200,9 @@ Code Scalars::divide(Op op, DType type, const std::vector<Code>& args, std::opti
   bool floors = isSigned(type) && (op == Op::FloorDiv || op == Op::FloorMod);
   if (divisor > 0 && !floors) return *withOperator(quotient ? Op::TruncDiv : Op::TruncMod, args);
   if (!isSigned(type)) return helper(op, type, args, quotient ? "return b ? a / b : 0;" : "return b ? a % b : 0;");
-  std::string body = quotient ? fmt::format("if (b == 0 || b == -1) return ({})a * b;\n", bitsOf(type) == 64 ? "u64" : "u32")
-                              : "if (b == 0 || b == -1) return 0;\n";
+  std::string body = quotient
+                         ? fmt::format("if (b == 0 || b == -1) return ({})a * b;\n", bitsOf(type) == 64 ? "u64" : "u32")
+                         : "if (b == 0 || b == -1) return 0;\n";
   if (!floors) return helper(op, type, args, body + (quotient ? "return a / b;" : "return a % b;"));
   body += "bool opposed = a % b != 0 && (a < 0) != (b < 0);\n";
   return helper(op, type, args, body + (quotient ? "return a / b - opposed;" : "return a % b + (opposed ? b : 0);"));
