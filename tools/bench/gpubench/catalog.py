@@ -46,12 +46,12 @@ def products(small: bool) -> Iterator[Case]:
             quick = name in ("gemm-f16-2048", "gemm-f16-4096", "gemm-bf16-8192")
             yield case(name, GEMM, "linear", {**shape(m, n, k), "dtype": dtype}, TILE, large, quick)
         for side in 4096, 8192:
-            sizes = {**shape(side, side, side), "dtype": dtype}
-            yield case(f"matmul-{short}-{side}", MATMUL, "matmul", sizes, TILE, large[:1], False)
+            cube = {**shape(side, side, side), "dtype": dtype}
+            yield case(f"matmul-{short}-{side}", MATMUL, "matmul", cube, TILE, large[:1], False)
     for m, n, k, values in (
         (16, 8192, 8192, [(64, 64, 128, 6, 128), (16, 64, 256, 4, 128), (16, 32, 256, 4, 128), (64, 32, 128, 4, 128)]),
         (128, 8192, 8192, [(64, 128, 64, 8, 128), (128, 64, 64, 8, 256), (128, 64, 128, 4, 128)]),
-        (4000, 4104, 4040, [(128, 208, 64, 4, 256), (256, 176, 64, 3, 256), (192, 192, 64, 4, 384), (256, 208, 64, 3, 256)]),
+        (4000, 4104, 4040, [(128, 208, 64, 4, 256), (256, 176, 64, 3, 256), (192, 192, 64, 4, 384)]),
     ):
         yield case(f"gemm-f16-{m}x{n}x{k}", ODD_GEMM, "linear", shape(m, n, k), TILE, values, m == 16)
     sizes = shape(4096, 4096, 4096)

@@ -16,7 +16,7 @@ FEW_ROWS = [(64, 128, 64, 6, 4, False), (64, 64, 128, 6, 4, False)]
 
 
 # Triton gives a kernel's annotations a meaning of its own, so the run-time parameters have none.
-@triton.jit(do_not_specialize=["M", "N", "K"])  # type: ignore[untyped-decorator]
+@triton.jit(do_not_specialize=["M", "N", "K"])  # type: ignore[untyped-decorator, unused-ignore]
 def kernel(  # type: ignore[no-untyped-def]
     x, w, y, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, FLAT: tl.constexpr
 ):

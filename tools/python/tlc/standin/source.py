@@ -54,7 +54,7 @@ def _choose(code: types.CodeType, nodes: list[ast.FunctionDef | ast.Lambda]) -> 
     return nodes[0]
 
 
-def source_of(function: types.FunctionType) -> Source:
+def source_of(function: types.FunctionType | types.MethodType) -> Source:
     # Code objects of different files, or of one line, can be equal.
     return _source_of(function.__code__, id(function.__code__))
 
