@@ -265,9 +265,9 @@ class FunctionPrinter {
     }
     for (size_t k = 0; k < program.kernels.size(); ++k) {
       const Kernel& kernel = program.kernels[k];
-      std::vector<std::string> grid;
-      for (const Expr& extent : kernel.grid) grid.push_back(printHostExpr(withoutNarrowing(extent), names));
-      grid.resize(3, "1");
+      std::vector<std::string> grid(3, "1");
+      for (size_t axis = 0; axis < kernel.grid.size(); ++axis)
+        grid[axis] = printHostExpr(withoutNarrowing(kernel.grid[axis]), names);
       if (kernel.condition) grid[0] = fmt::format("{} ? {} : 0", printHostExpr(kernel.condition, names), grid[0]);
       line("    const int64_t grid{}[3] = {{{}}};", k, llvm::join(grid, ", "));
       if (platform_ == Platform::Cpu)

@@ -95,7 +95,8 @@ class Substitution {
     for (Expr& stride : node.strides) stride = apply(stride);
     bool same = node.pointer == buffer->pointer && node.base == buffer->base && node.shape == buffer->shape &&
                 node.strides == buffer->strides;
-    return buffers_[buffer] = same ? buffer : makeBuffer(std::move(node));
+    if (same) return buffers_[buffer] = buffer;
+    return buffers_[buffer] = makeBuffer(std::move(node));
   }
 
   const ExprMap& values_;
@@ -136,7 +137,8 @@ Expr rewrite(const Expr& expr, ExprRewriter rewriter) {
     if (args.empty()) args = expr.args();
     args[i] = std::move(arg);
   }
-  return rewriter(args.empty() ? expr : withArgs(expr, std::move(args)));
+  if (args.empty()) return rewriter(expr);
+  return rewriter(withArgs(expr, std::move(args)));
 }
 
 Expr substitute(const Expr& expr, const ExprMap& values) {

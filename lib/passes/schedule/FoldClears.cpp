@@ -20,7 +20,8 @@ Block fold(const Block& block) {
     result.push_back(mapBlocks(stmt, [](const Block& body) { return fold(body); }));
     if (!isWarpgroupProduct(stmt)) continue;
     Gemm gemm = *stmt.as<Gemm>();
-    for (size_t i = result.size() - 1; i-- > 0 && !mayJumpOut({result[i]});) {
+    for (size_t i = result.size() - 1; i-- > 0;) {
+      if (mayJumpOut({result[i]})) break;
       if (!touches({result[i]}, gemm.c.buffer)) continue;
       if (zeroes(result[i], gemm.c.buffer)) {
         gemm.clear = makeBool(true);

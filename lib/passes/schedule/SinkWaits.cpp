@@ -48,7 +48,8 @@ class Sinker {
   void hoist(Block& block, size_t at) const {
     Block moving{block[at]}, passed;
     if (block[at].as<Gemm>()->a.buffer->scope != Scope::Shared) return;
-    for (size_t i = at; i-- > 0 && isStraight(block[i]);) {
+    for (size_t i = at; i-- > 0;) {
+      if (!isStraight(block[i])) return;
       if (isWarpgroupProduct(block[i])) {
         if (i > 0 && isWarpgroupProduct(block[i - 1])) return;
         append(moving, passed);

@@ -132,8 +132,9 @@ class CudaDialect final : public Dialect {
     bool acquires = form.order != MemoryOrder::Relaxed && form.order != MemoryOrder::Release;
     if (!form.givesOld && !acquires && form.op != AtomicOp::Exchange)
       return fmt::format("asm volatile(\"{}.{} [%0], %1;\" :: {});", orderedHead("red", form), operation, operands);
-    return fmt::format("{} r;\nasm volatile(\"{}.{} %0, [%1], %2;\" : \"={}\"(r) : {});{}", type,
-                       orderedHead("atom", form), operation, constraint, operands, form.givesOld ? "\nreturn r;" : "");
+    std::string ptx = untyped(fmt::format("{}.{} %0, [%1], %2;", orderedHead("atom", form), operation), form.type);
+    return fmt::format("{} r;\nasm volatile(\"{}\" : \"={}\"(r) : {});{}", type, ptx, constraint, operands,
+                       form.givesOld ? "\nreturn r;" : "");
   }
 
   std::string compareAndSwap(const AtomicForm& form) override {
@@ -169,12 +170,19 @@ class CudaDialect final : public Dialect {
   std::string trap() const override { return "__trap();"; }
 
  private:
+  /// ptxas 13.0 takes a register that an instruction fills with a 16-bit float to be of that type, and then converts
+  /// its value where a byte of it is stored. A result that comes through a `mov` is plain bits.
+  static std::string untyped(std::string ptx, DType result) {
+    if (result != F16 && result != BF16) return ptx;
+    return fmt::format("{{ .reg .b16 t; {} mov.b16 %0, t; }}", ptx.replace(ptx.find("%0"), 2, "t"));
+  }
+
   static std::string pureAsm(std::string_view ptx, DType to, DType from, size_t arity = 1,
                              std::string_view result = "r") {
     std::string inputs = fmt::format("\"{}\"(a)", constraintOf(from));
     if (arity == 2) inputs += fmt::format(", \"{}\"(b)", constraintOf(from));
-    return fmt::format("{} r; asm(\"{}\" : \"={}\"(r) : {}); return {};", typeName(to), ptx, constraintOf(to), inputs,
-                       result);
+    return fmt::format("{} r; asm(\"{}\" : \"={}\"(r) : {}); return {};", typeName(to), untyped(std::string(ptx), to),
+                       constraintOf(to), inputs, result);
   }
 
   Code instructionFor(Op op, DType type, std::string_view instruction, const std::vector<Code>& args) {

@@ -149,7 +149,7 @@ def atomics(program):
 
 def host_statement(match):
     """What one `asm` statement does, in terms of host.h."""
-    words = match[1].split("; ")[-1].split()[0].split(".")
+    words = match[1].removesuffix(" mov.b16 %0, t; }").split("; ")[-1].split()[0].split(".")
     if words[0] in ("ld", "st"):
         return "r = *place;" if words[0] == "ld" else "*place = value;"
     if words[0] in ("atom", "red"):
