@@ -86,12 +86,30 @@ TLC_FUNCTION int tlc_cpu_check_grid(const tlc_cpu_kernel* kernel, const int64_t*
   return tlc_check_grid(extent, INT32_MAX, INT32_MAX);
 }
 
+/* Linux may queue a new thread behind its parent for longer than a launch takes, so helpers keep off the caller's core. */
+TLC_FUNCTION void tlc_cpu_place(pthread_attr_t* attributes) {
+#if defined(CPU_COUNT) && defined(__GLIBC__)
+  cpu_set_t others;
+  int own = sched_getcpu();
+  if (own < 0 || sched_getaffinity(0, sizeof others, &others) != 0 || CPU_COUNT(&others) < 2) return;
+  CPU_CLR(own, &others);
+  pthread_attr_setaffinity_np(attributes, sizeof others, &others);
+#else
+  (void)attributes;
+#endif
+}
+
 TLC_FUNCTION int tlc_cpu_launch(const tlc_cpu_kernel* kernel, const int64_t* extent, void** args) {
   tlc_cpu_grid grid = {tlc_cpu_barrier, kernel, args, extent, extent[0] * extent[1] * extent[2], 1, 0, 0, TLC_SUCCESS};
   int64_t threads = tlc_cpu_threads(kernel, grid.blocks), started = 0;
   pthread_t helpers[TLC_MOST_THREADS];
+  pthread_attr_t attributes;
   if (!kernel->blocks_wait) grid.batch = tlc_max(grid.blocks / (threads * 32), 1);
-  while (started < threads - 1 && pthread_create(&helpers[started], NULL, tlc_cpu_work, &grid) == 0) ++started;
+  if (threads > 1 && pthread_attr_init(&attributes) == 0) {
+    if (!kernel->blocks_wait && !kernel->cooperative) tlc_cpu_place(&attributes);
+    while (started < threads - 1 && pthread_create(&helpers[started], &attributes, tlc_cpu_work, &grid) == 0) ++started;
+    pthread_attr_destroy(&attributes);
+  }
   if (started < threads - 1 && kernel->cooperative) tlc_cpu_fail(&grid, TLC_ERROR_HOST_MEMORY);
   tlc_cpu_work(&grid);
   while (started > 0) pthread_join(helpers[--started], NULL);
