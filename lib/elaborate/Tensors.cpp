@@ -4,6 +4,7 @@
 
 #include "Builder.h"
 #include "Module.h"
+#include "tlc/ir/Atomics.h"
 #include "tlc/ir/Traverse.h"
 
 namespace tlc::python {
@@ -241,16 +242,7 @@ std::optional<AtomicOp> reducerOf(Interpreter& in, const Buffer& buffer) {
   return std::nullopt;
 }
 
-Op combinerOf(AtomicOp op) {
-  switch (op) {
-    case AtomicOp::Min: return Op::Min;
-    case AtomicOp::Max: return Op::Max;
-    case AtomicOp::And: return Op::BitAnd;
-    case AtomicOp::Or: return Op::BitOr;
-    case AtomicOp::Xor: return Op::BitXor;
-    default: return Op::Add;
-  }
-}
+Op combinerOf(AtomicOp op) { return reductionOf(op).value_or(Op::Add); }
 
 void updateReducer(Interpreter& in, const Expr& place, const Expr& value) {
   auto op = reducerOf(in, place.buffer());

@@ -10,24 +10,13 @@
 #include "common/Site.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
+#include "tlc/ir/Atomics.h"
 #include "tlc/ir/Ops.h"
 
 namespace tlc {
 namespace {
 
 bool isFragment(const Buffer& buffer) { return buffer && buffer->scope == Scope::Fragment; }
-
-std::optional<Op> reductionOf(AtomicOp op) {
-  switch (op) {
-    case AtomicOp::Add: return Op::Add;
-    case AtomicOp::Min: return Op::Min;
-    case AtomicOp::Max: return Op::Max;
-    case AtomicOp::And: return Op::BitAnd;
-    case AtomicOp::Or: return Op::BitOr;
-    case AtomicOp::Xor: return Op::BitXor;
-    default: return std::nullopt;
-  }
-}
 
 class Normaliser {
  public:

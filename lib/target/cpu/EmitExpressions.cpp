@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "Emitter.h"
+#include "tlc/ir/Atomics.h"
 #include "tlc/ir/Traverse.h"
 
 namespace tlc::cpu {
@@ -21,17 +22,6 @@ AtomicOrdering orderingOf(const Atomic& atomic) {
   if (atomic.order == MemoryOrder::SeqCst) return AtomicOrdering::SequentiallyConsistent;
   if (atomic.order == MemoryOrder::Relaxed || (!acquires && !releases)) return AtomicOrdering::Monotonic;
   return !releases ? AtomicOrdering::Acquire : acquires ? AtomicOrdering::AcquireRelease : AtomicOrdering::Release;
-}
-
-Op operationOf(AtomicOp op) {
-  switch (op) {
-    case AtomicOp::Min: return Op::Min;
-    case AtomicOp::Max: return Op::Max;
-    case AtomicOp::And: return Op::BitAnd;
-    case AtomicOp::Or: return Op::BitOr;
-    case AtomicOp::Xor: return Op::BitXor;
-    default: return Op::Add;
-  }
 }
 
 }  // namespace
@@ -222,7 +212,7 @@ void Emitter::emitAtomic(const Atomic& atomic) {
     Value* operand = emit(cast(type, atomic.value));
     bool replaces = atomic.op == AtomicOp::Store || atomic.op == AtomicOp::Exchange;
     old = update(atomic.place, orderingOf(atomic), [&](Value* current) {
-      return replaces ? operand : numbers_.apply(operationOf(atomic.op), type, {current, operand});
+      return replaces ? operand : numbers_.apply(reductionOf(atomic.op).value_or(Op::Add), type, {current, operand});
     });
   }
   if (atomic.result) values_[atomic.result] = old;
