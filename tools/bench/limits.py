@@ -5,14 +5,13 @@ It fails unless each is refused, by an error that speaks of a limit, within the 
 """
 
 import argparse
-import os
 import pathlib
 import re
-import resource
-import subprocess
 import sys
 import tempfile
 import textwrap
+
+from usage import usage_of
 
 
 def kernel(body: str, before: str = "", host: str = "") -> str:
@@ -107,9 +106,6 @@ def main() -> int:
     parser.add_argument("--seconds", type=int, default=2)
     args = parser.parse_args()
 
-    def limit() -> None:
-        resource.setrlimit(resource.RLIMIT_CPU, (2 * args.seconds, 2 * args.seconds))
-
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
         pathlib.Path(scratch, "k.tl").touch()
@@ -119,16 +115,12 @@ def main() -> int:
             path = pathlib.Path(scratch, "case" + suffix)
             path.write_text(text)
             command = [args.tlc, f"--config={path}" if suffix == ".yaml" else str(path), "-tsm_90", "--emit=header"]
-            with tempfile.TemporaryFile("w+") as log:
-                process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log, preexec_fn=limit)
-                _, status, usage = os.wait4(process.pid, 0)
-                log.seek(0)
-                error = "".join(re.findall(r"error: (.*)", log.read())[:1])
-            seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
-            refused = os.waitstatus_to_exitcode(status) == 1 and "limit" in error
-            good = refused and seconds <= args.seconds and megabytes <= 1024
+            run = usage_of(command, 2 * args.seconds)
+            error = "".join(re.findall(r"error: (.*)", run.errors)[:1])
+            good = run.status == 1 and "limit" in error and run.seconds <= args.seconds and run.megabytes <= 1024
             failures += not good
-            print(f"{'' if good else 'FAILED':7}{name:24}{seconds:6.2f} s{megabytes:6} MB  {error[:90]}", flush=True)
+            verdict = "" if good else "FAILED"
+            print(f"{verdict:7}{name:24}{run.seconds:6.2f} s{run.megabytes:6.0f} MB  {error[:90]}", flush=True)
     return 1 if failures else 0
 
 

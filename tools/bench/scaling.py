@@ -6,14 +6,13 @@ It stops at the device source: the assembler's time is not tlc's. It fails if a 
 
 import argparse
 import dataclasses
-import os
 import pathlib
 import re
-import resource
-import subprocess
 import sys
 import tempfile
 import textwrap
+
+from usage import usage_of
 
 HEAD = """\
 import tilelang
@@ -78,21 +77,14 @@ KINDS = {
 
 def measure(command: list[str], args: argparse.Namespace) -> tuple[float, float]:
     """The least CPU seconds and peak megabytes of some runs; infinite if it is stopped for its time."""
-
-    def limit() -> None:
-        resource.setrlimit(resource.RLIMIT_CPU, (args.seconds, args.seconds))
-
     runs = []
     for _ in range(args.runs):
-        process = subprocess.Popen(command, preexec_fn=limit)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = usage.ru_utime + usage.ru_stime
-        if status != 0 and seconds > args.seconds - 0.5:
-            return float("inf"), usage.ru_maxrss / 1024
-        if status != 0:
-            sys.exit("failed: " + " ".join(command))
-        runs.append((seconds, usage.ru_maxrss / 1024))
-    return min(seconds for seconds, _ in runs), min(megabytes for _, megabytes in runs)
+        runs.append(run := usage_of(command, args.seconds))
+        if run.status != 0 and run.seconds > args.seconds - 0.5:
+            return float("inf"), run.megabytes
+        if run.status != 0:
+            sys.exit(f"failed: {' '.join(command)}\n{run.errors}")
+    return min(run.seconds for run in runs), min(run.megabytes for run in runs)
 
 
 def main() -> int:
