@@ -6,7 +6,7 @@
 
 #include "tlc/ir/Text.h"
 #include "tlc/isa/Table.h"
-#include "tlc/report/MissedPaths.h"
+#include "tlc/report/NarrowAccesses.h"
 #include "tlc/support/Files.h"
 #include "tlc/support/Process.h"
 #include "tlc/target/DeviceSource.h"
@@ -114,7 +114,7 @@ const Program& Compilation::lowered() {
       observe(pass, program, seconds);
     };
   stage("passes", [&] { lowered_ = runPipeline(input, options, diagnostics_); });
-  report::remarkOnMissedPaths(target_, stages_, diagnostics_);
+  report::remarkOnNarrowAccesses(stages_, diagnostics_);
   return *lowered_;
 }
 

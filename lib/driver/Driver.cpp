@@ -45,6 +45,7 @@ void checkCombination(const Options& o) {
     refuseIf(o.tune && !path.ends_with(".yaml") && !path.ends_with(".yml"), "the output of --tune is a .yaml file");
   refuseIf(!o.config.empty() && (executes(o) || printsIr(o) || o.emit == "ast"),
            "running and printing IR take one source file, and not --config");
+  refuseIf(o.emit == "value" && (o.closure.empty() || !o.config.empty()), "--emit value prints the entry of --closure");
   refuseIf((o.writeDepfile || !o.depfile.empty()) && o.outputs.empty(), "-MD and -MF need -o");
   refuseIf(!o.emit.empty() && !o.header.empty(), "--emit writes no header");
 }
@@ -154,6 +155,15 @@ std::string listEntriesOf(Session& session, const Request& request) {
   return text;
 }
 
+std::string closureValueOf(Session& session, const Request& request) {
+  Target target = request.targets.front();
+  if (session.options.processors > 0) target.processors = session.options.processors;
+  return closureValue(
+             {request.path, request.entry, request.bindings, request.importPaths, target, session.options.closure},
+             session.sources) +
+         "\n";
+}
+
 /// Runs an action on one compilation, whose sources must outlive its errors.
 void compileOne(Session& session, const Request& request, const Target& target,
                 FunctionRef<void(Compilation&)> action) {
@@ -186,6 +196,7 @@ void act(Session& session) {
   const Request& first = requests.front();
   configurePipeline(session, requests);
   if (options.list) return printOutput(listEntriesOf(session, first));
+  if (options.emit == "value") return writeStage(session, closureValueOf(session, first));
   if (options.tune) return tune(session, requests);
   if (executes(options)) {
     refuseIf(first.targets.size() > 1 && (options.run || options.bench), "--run and --bench take one target");

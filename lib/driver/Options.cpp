@@ -41,8 +41,9 @@ void addInputs(CLI::App& app, Options& o) {
   g.value("-o,--output", o.outputs, "FILE",
           ".cu .hip .ptx .cubin .fatbin .hsaco .ll .c .o .a .so .h .json; repeatable");
   g.value("--header", o.header, "FILE", "Where the header goes; default: beside each output");
-  g.value("--emit", o.emit, "STAGE", "Print ast, tile-ir, thread-ir, cu, hip, ll, ptx, sass, header or json")
-      ->check(CLI::IsMember({"ast", "tile-ir", "thread-ir", "cu", "hip", "ll", "ptx", "sass", "header", "json"}));
+  g.value("--emit", o.emit, "STAGE", "Print ast, tile-ir, thread-ir, cu, hip, ll, ptx, sass, header, json or value")
+      ->check(
+          CLI::IsMember({"ast", "tile-ir", "thread-ir", "cu", "hip", "ll", "ptx", "sass", "header", "json", "value"}));
   g.value("--name", o.name, "NAME", "The C function's name")->excludes(config);
   g.flag("--MD", o.writeDepfile, "(or -MD) Write Make dependencies beside the first output");
   g.value("--MF", o.depfile, "FILE", "(or -MF) Write them here");

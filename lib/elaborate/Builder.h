@@ -113,8 +113,8 @@ struct Launch {
   std::vector<Buffer> clusterBarriers;
   /// Blocks write one another's shared memory, so all must have started before any does, and none may end early.
   bool reachesPeers = false;
-  /// From `T.annotate_ws_schedule`: how many copies of each tile there should be.
-  std::vector<std::pair<Buffer, int>> depths;
+  /// The body has the marks of a schedule's operations.
+  bool namesOperations = false;
   std::vector<std::pair<Buffer, IndexMap*>> globalLayouts;
   std::vector<std::pair<Buffer, Expr>> safeValues;
   std::vector<std::pair<Buffer, AtomicOp>> reducers;
@@ -292,6 +292,7 @@ std::span<const Native> hardwareBuiltins();
 std::span<const Native> clusterBuiltins();
 std::span<const Native> productBuiltins();
 std::span<const Native> tensorMemoryBuiltins();
+std::span<const Native> scheduleBuiltins();
 
 // ControlBuiltins.cpp
 Value serialLoop(Interpreter& in, const Value& start, const Value& stop, const Value& step,
@@ -321,10 +322,10 @@ Expr barrierOf(Interpreter& in, const Value& value);
 // TensorMemoryBuiltins.cpp
 /// Issues a product into tensor memory, and waits for it. `barrier`, unless None, gets an arrival too.
 void emitWaitingGemm(Interpreter& in, Gemm product, const Value& barrier);
-/// Where blocks multiply in pairs, makes bulk loads count on the even block's copy of a cluster barrier.
-Block pairLoads(const Launch& launch, const Block& body);
-/// Gives each loop that loads a tile of a declared pipeline that pipeline's depth as its stages.
-Block followSchedule(const Launch& launch, const Block& body);
+
+// ScheduleBuiltins.cpp
+/// Makes a call of the language. If its `annotations` name it for a schedule, what it emits is marked so.
+Value callAnnotated(Interpreter& in, Object& callee, Arguments& args);
 
 // Layouts.cpp
 Value makeIndexMap(Interpreter& in, const Value& shape, const Value& function, bool isFragment, int64_t replicas);
@@ -335,16 +336,14 @@ bool copyByLayout(Interpreter& in, const Box& source, const Box& destination, co
 /// Rewrites the accesses to the launch's global tensors that have a layout or a safe value.
 Block applyAnnotations(Interpreter& in, const Block& body);
 
-// Pinning.cpp
-/// Marks the parallel loops that depend on their thread, and says whether anything depends on the number of threads.
-bool pinLoops(Kernel& kernel);
-/// Gives each thread the whole of such a loop, where the threads have destinations of their own or are no range.
-void settleLocalAtomics(Kernel& kernel, const std::vector<SourceLoc>& loops, Diagnostics& diagnostics);
+// rewrites/Finish.cpp
+/// Adds the launch that is being built to the program, with this body.
+void finishLaunch(Interpreter& in, const Block& body);
+/// For the program that is compiled, once it has all its options.
+void finishProgram(Program& program, const Target& target);
 
-// Widening.cpp
-/// Computes in int64 the arithmetic on indices and sizes that may pass int32.
-void widenIndices(Program& program);
-/// The same for an expression of sizes alone.
+// rewrites/Widening.cpp
+/// Computes an expression of sizes in int64 where it may pass int32.
 Expr widenSizes(const Expr& expr);
 
 // Programs.cpp

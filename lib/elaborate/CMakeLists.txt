@@ -11,7 +11,6 @@ configure_file(Library.cpp.in Library.cpp @ONLY)
 
 tlc_library(Elaborate
   SOURCES
-    Accumulations.cpp
     Builder.cpp
     Calls.cpp
     Classes.cpp
@@ -26,30 +25,36 @@ tlc_library(Elaborate
     Imports.cpp
     Interpreter.cpp
     Layouts.cpp
-    LostUpdates.cpp
     MemoryBuiltins.cpp
     Methods.cpp
     Module.cpp
     Operators.cpp
-    OwnBarriers.cpp
     Patterns.cpp
-    Pinning.cpp
     ProductBuiltins.cpp
     Programs.cpp
     PythonBuiltins.cpp
-    RequireTensorMaps.cpp
     ScalarBuiltins.cpp
     Scalars.cpp
-    Spins.cpp
+    ScheduleBuiltins.cpp
     Staging.cpp
     Statements.cpp
     TensorMemoryBuiltins.cpp
     Tensors.cpp
     ThreadBuiltins.cpp
-    ThreadGuards.cpp
     TileBuiltins.cpp
     Value.cpp
-    Widening.cpp
+    rewrites/Accumulations.cpp
+    rewrites/DeclaredLoads.cpp
+    rewrites/Finish.cpp
+    rewrites/LocalAtomics.cpp
+    rewrites/LostUpdates.cpp
+    rewrites/OwnBarriers.cpp
+    rewrites/PairLoads.cpp
+    rewrites/Pinning.cpp
+    rewrites/RequireTensorMaps.cpp
+    rewrites/Spins.cpp
+    rewrites/ThreadGuards.cpp
+    rewrites/Widening.cpp
     ${CMAKE_CURRENT_BINARY_DIR}/Library.cpp
   PUBLIC IR Target
   PRIVATE Analysis Isa Syntax

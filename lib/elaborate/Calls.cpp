@@ -259,7 +259,9 @@ Value Method::call(Interpreter& in, Arguments& args) {
 Value Interpreter::call(const Value& callee, Arguments args) {
   if (!callee.object()) expected("something to call", callee);
   Depth depth(*this);
-  return callee.object()->call(*this, args);
+  auto* function = callee.as<Function>();
+  bool ofLanguage = function ? function->module->isLibrary : callee.as<Builtin>() && callee.as<Builtin>()->ofLanguage;
+  return ofLanguage ? callAnnotated(*this, *callee.object(), args) : callee.object()->call(*this, args);
 }
 
 std::optional<Value> Interpreter::findAttribute(const Value& object, const std::string& name) {

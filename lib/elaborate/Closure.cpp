@@ -257,6 +257,11 @@ Value callWithShapes(Interpreter& in, Decoder& decoder, Function& function, Argu
 
 }  // namespace
 
+std::string showClosure(Interpreter& in, const std::string& path) {
+  Decoder decoder(in, in.sources.load(path));
+  return repr(in, decoder.decode(decoder.at(decoder.root(), "entry")));
+}
+
 Program compileClosure(Interpreter& in, const std::string& path) {
   Decoder decoder(in, in.sources.load(path));
   const Json& root = decoder.root();

@@ -2,14 +2,9 @@
 
 #include <algorithm>
 
-#include "Accumulations.h"
 #include "Builder.h"
-#include "LostUpdates.h"
-#include "Spins.h"
-#include "ThreadGuards.h"
 #include "tlc/analysis/Effects.h"
 #include "tlc/ir/Traverse.h"
-#include "tlc/isa/Nvidia.h"
 #include "tlc/isa/Portable.h"
 
 namespace tlc::python {
@@ -72,38 +67,6 @@ void setCluster(In in, Kernel& kernel, const Value& dims) {
   kernel.cluster = cluster;
 }
 
-void finishLaunch(In in, Launch& launch, const Block& body) {
-  Kernel& kernel = launch.kernel;
-  kernel.body = launch.prologue;
-  if (!launch.barrierSetup.empty()) {
-    launch.barrierSetup.emplace_back(Call{&isa::barrierInitFence()}, in.loc);
-    kernel.body.emplace_back(If{tlc::equal(kernel.thread, 0), launch.barrierSetup}, in.loc);
-    kernel.body.push_back(kernel.cluster.empty() ? Stmt(Sync{}, in.loc) : Stmt(Call{&isa::clusterSync()}, in.loc));
-  }
-  if (launch.reachesPeers && launch.barrierSetup.empty()) kernel.body.emplace_back(Call{&isa::clusterSync()}, in.loc);
-  append(kernel.body, followSchedule(launch, pairLoads(launch, applyAnnotations(in, body))));
-  if (launch.reachesPeers) kernel.body.emplace_back(Call{&isa::clusterSync()}, in.loc);
-  exposeThreadGuards(in.builder->program, kernel, in.diagnostics);
-  settleLocalAtomics(kernel, launch.localAtomics, in.diagnostics);
-  orderSpins(in.builder->program, kernel);
-  reduceAccumulations(kernel);
-  bool counts = pinLoops(kernel);
-  warnOfLostUpdates(kernel, in.diagnostics);
-  kernel.threadsAreFree = !launch.threadsGiven && !launch.countsThreads && !counts;
-  walk(kernel.body, [&](const Stmt& stmt) {
-    const auto* loop = stmt.as<Parallel>();
-    if (!loop || std::ranges::count(launch.unfittedLoops, stmt.loc()) == 0) return;
-    if (loop->pinned)
-      fail(stmt.loc(), "layout",
-           "this loop depends on its thread, and its 'loop_layout' is not one that tlc can follow: "
-           "the thread must be a sum of digits of the indices");
-    in.diagnostics.remark(stmt.loc(), "layout",
-                          "'loop_layout' is ignored: its thread is not a sum of digits of the indices");
-  });
-  in.work(50);
-  in.builder->program.kernels.push_back(std::move(kernel));
-}
-
 Value kernel(In in, Args a) {
   return in.make<Construct>(Construct::Kind::Scope, [&in, a](Names names, Body body) {
     Builder& builder = programOf(in, "T.Kernel");
@@ -127,7 +90,7 @@ Value kernel(In in, Args a) {
     if (!a[2].isNone()) setCluster(in, kernel, a[2]);
     Exprs vars = kernel.blocks;
     vars.push_back(kernel.thread);
-    finishLaunch(in, launch, builder.capture([&] { body(indicesOf(in, kernel.blocks)); }, vars));
+    finishLaunch(in, builder.capture([&] { body(indicesOf(in, kernel.blocks)); }, vars));
     builder.endLaunch();
   });
 }

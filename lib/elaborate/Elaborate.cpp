@@ -7,8 +7,6 @@
 #include "Builder.h"
 #include "Closure.h"
 #include "Module.h"
-#include "OwnBarriers.h"
-#include "RequireTensorMaps.h"
 
 namespace tlc {
 namespace python {
@@ -268,8 +266,7 @@ class Session {
 Program elaborate(const ElaborateOptions& options, SourceSet& sources, Diagnostics& diagnostics) {
   python::Session session(options, sources);
   Program program = options.closure.empty() ? session.compile() : python::compileClosure(session.in, options.closure);
-  python::completeOwnBarriers(program, options.target);
-  python::requireTensorMaps(program);
+  python::finishProgram(program, options.target);
   for (const Diagnostic& each : session.in.diagnostics.all()) diagnostics.add(each);
   return program;
 }
@@ -305,6 +302,11 @@ std::vector<std::vector<Binding>> autotuneConfigs(const ElaborateOptions& option
       bindings.emplace_back(str(in, key), repr(in, unwrapped(getItem(in, config, key))));
   }
   return result;
+}
+
+std::string closureValue(const ElaborateOptions& options, SourceSet& sources) {
+  python::Session session(options, sources);
+  return python::showClosure(session.in, options.closure);
 }
 
 std::string dumpSyntaxTree(const SourceFile& file) { return toString(*parseModule(file).root); }

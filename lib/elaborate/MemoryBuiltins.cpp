@@ -92,7 +92,7 @@ Tensor* allocate(In in, const Value& shape, const Value& dtype, const std::strin
                                   kMaxTileElements, elements));
   if (type.lanes > 1) extents.push_back(type.lanes);
   std::string name = nameFor(in, "tile");
-  if (name.starts_with("tlc_")) name.insert(0, "_");  // The passes take a tile so named for one of their own.
+
   if (scope == "local" || scope == "local.var")
     return in.make<Tensor>(builder.allocateLocal(name, type.element, extents), type.lanes);
   if (scope != "shared" && scope != "shared.dyn" && scope != "local.fragment")

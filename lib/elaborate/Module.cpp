@@ -29,8 +29,9 @@ std::vector<std::span<const Native>> tablesOf(const std::string& module) {
   if (module == "math") return {mathBuiltins()};
   if (module == "tilelang") return {packageBuiltins()};
   if (module != "tilelang.language") return {};
-  return {controlBuiltins(),   memoryBuiltins(),   tileBuiltins(),    scalarBuiltins(),       threadBuiltins(),
-          decoratorBuiltins(), hardwareBuiltins(), productBuiltins(), tensorMemoryBuiltins(), clusterBuiltins()};
+  return {controlBuiltins(),      memoryBuiltins(),    tileBuiltins(),     scalarBuiltins(),
+          threadBuiltins(),       decoratorBuiltins(), hardwareBuiltins(), productBuiltins(),
+          tensorMemoryBuiltins(), scheduleBuiltins(),  clusterBuiltins()};
 }
 
 }  // namespace

@@ -53,6 +53,30 @@ bool isRunTimeAnnotation(In in, Function& function, const Node& annotation) {
   }
 }
 
+/// Visits every expression node and every mention of a buffer: the parameters first, and a shape before its strides.
+void walkProgram(const Program& program, FunctionRef<void(const Expr&)> visit,
+                 FunctionRef<void(const Buffer&)> mention) {
+  std::function<void(const Buffer&)> visitBuffer;
+  auto visitNode = [&](const Expr& node) { visit(node), visitBuffer(node.buffer()); };
+  auto visitAll = [&](const Exprs& list) {
+    for (const Expr& expr : list)
+      if (expr) walk(expr, visitNode);
+  };
+  visitBuffer = [&](const Buffer& buffer) {
+    if (buffer) mention(buffer), visitAll(buffer->shape), visitAll(buffer->strides), visitAll({buffer->pointer});
+  };
+  for (const Param& param : program.params) visitBuffer(param.buffer);
+  std::ranges::for_each(program.workspace, visitBuffer);
+  visitAll(program.requirements);
+  for (const Kernel& kernel : program.kernels) {
+    visitAll(kernel.grid);
+    visitAll({kernel.condition});
+    walkExprs(kernel.body, visitNode);
+    walk(kernel.body,
+         [&](const Stmt& stmt) { forEachRegion(stmt, [&](const Region& region) { visitBuffer(region.buffer); }); });
+  }
+}
+
 /// Builds the parameters in the order of the signature, whatever the order of their annotations.
 class Signature {
  public:
@@ -77,19 +101,54 @@ class Signature {
     } else {
       return false;
     }
-    params_[name] = param;
+    if (auto old = annotated_.find(name); old != annotated_.end()) {
+      if (haveOneType(old->second.param, param))
+        return in_.frame->locals->variables[name] = {old->second.value, in_.loc}, true;
+      replaced_.emplace_back(old->second.param, in_.loc);
+    }
+    annotated_[name] = {param, value};
     std::vector<Param>& ordered = in_.builder->program.params;
     ordered.clear();
     for (const Node* parameter : function_.parameters().children)
-      if (params_.contains(parameter->text)) ordered.push_back(params_.at(parameter->text));
+      if (annotated_.contains(parameter->text)) ordered.push_back(annotated_.at(parameter->text).param);
     in_.frame->locals->variables[name] = {value, in_.loc};
     return true;
   }
 
+  /// A parameter may get another type only while nothing has been made of its first.
+  void checkReplaced(const Program& program) const {
+    for (const auto& [param, loc] : replaced_) {
+      bool used = false;
+      walkProgram(
+          program,
+          [&, &param = param](const Expr& expr) { used |= param.kind != ParamKind::Size && expr == param.var; },
+          [&, &param = param](const Buffer& buffer) { used |= storageOf(buffer) == param.buffer; });
+      if (used)
+        fail(loc, "parameter",
+             fmt::format("'{}' is also used with the type that it had before this; a parameter has one type, so use "
+                         "T.view or a cast for another",
+                         param.name()));
+    }
+  }
+
  private:
+  struct Annotated {
+    Param param;
+    Value value;
+  };
+
+  static bool haveOneType(const Param& a, const Param& b) {
+    if (a.kind != b.kind) return false;
+    if (!a.buffer) return a.kind == ParamKind::Size ? a.var == b.var : a.var.type() == b.var.type();
+    return a.buffer->type == b.buffer->type && a.buffer->shape == b.buffer->shape &&
+           a.buffer->strides == b.buffer->strides;
+  }
+
   In in_;
   Function& function_;
-  std::map<std::string, Param> params_;
+  std::map<std::string, Annotated> annotated_;
+  /// Parameters as they were before an annotation gave them another type, and where it stands.
+  std::vector<std::pair<Param, SourceLoc>> replaced_;
 };
 
 void addResults(In in, Builder& builder, const Value& returned) {
@@ -138,24 +197,7 @@ void addSizes(In in, Program& program) {
     if (std::ranges::any_of(in.sizes, [&](const auto& size) { return toExpr(in, size.second) == expr; }))
       sizes.push_back({.kind = ParamKind::Size, .var = expr});
   };
-  auto visitAll = [&](const Exprs& list) {
-    for (const Expr& expr : list)
-      if (expr) walk(expr, visit);
-  };
-  auto visitBuffer = [&](const Buffer& buffer) {
-    if (buffer) visitAll(buffer->shape), visitAll(buffer->strides), visitAll({buffer->pointer});
-  };
-  if (in.sizes.empty()) return;
-  for (const Param& param : program.params) visitBuffer(param.buffer);
-  std::ranges::for_each(program.workspace, visitBuffer);
-  visitAll(program.requirements);
-  for (const Kernel& kernel : program.kernels) {
-    visitAll(kernel.grid);
-    visitAll({kernel.condition});
-    walkExprs(kernel.body, [&](const Expr& expr) { visit(expr), visitBuffer(expr.buffer()); });
-    walk(kernel.body,
-         [&](const Stmt& stmt) { forEachRegion(stmt, [&](const Region& region) { visitBuffer(region.buffer); }); });
-  }
+  if (!in.sizes.empty()) walkProgram(program, visit, [](const Buffer&) {});
   program.params.insert(program.params.end(), sizes.begin(), sizes.end());
 }
 
@@ -363,11 +405,11 @@ Program buildProgram(Interpreter& in, Function& function, const std::map<std::st
     in.error("no-kernel", fmt::format("'{}' launches nothing: it has no 'with T.Kernel(...)'", program.name));
   if (frame.returnLoc) in.loc = frame.returnLoc;
   if (eager || !builder.outputs.empty()) addResults(in, builder, result);
+  signature.checkReplaced(program);
   typePointers(builder);
   addSizes(in, program);
   for (Param& param : program.params) param.mayAlias = std::ranges::count(builder.aliased, param.buffer) > 0;
   makeNamesUnique(program);
-  widenIndices(program);
   return std::move(program);
 }
 

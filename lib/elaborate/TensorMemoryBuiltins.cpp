@@ -1,7 +1,5 @@
 // Tensor memory, and the `tcgen05` products into it.
 
-#include <algorithm>
-
 #include "Builder.h"
 #include "tlc/ir/Traverse.h"
 #include "tlc/isa/Nvidia.h"
@@ -183,22 +181,6 @@ Value deallocate(In in, Args a) {
   return {};
 }
 
-/// Takes the (tile, depth) of each pipeline's tiles.
-Value declareDepths(In in, Args a) {
-  constexpr int64_t kDeepest = 16;
-  Builder& builder = kernelOf(in, "T.annotate_ws_schedule");
-  for (const Value& entry : itemsOf(in, a[0])) {
-    Values pair = itemsOf(in, entry);
-    if (pair.size() != 2) in.expected("a tile and a depth", entry);
-    int64_t depth = std::clamp<int64_t>(toInt(in, pair[1], "a pipeline's depth"), 1, kDeepest);
-    builder.launch->depths.emplace_back(toBox(in, pair[0], "a pipeline").buffer, depth);
-  }
-  in.diagnostics.remark(in.loc, "schedule",
-                        "of this schedule, the depths of pipelines that load from global memory are followed; the "
-                        "compiler picks the roles, their registers and their order");
-  return {};
-}
-
 constexpr Native kBuiltins[] = {
     {"alloc_tmem", "shape dtype", allocate},
     {"tcgen05_gemm", "A B C transpose_A? transpose_B? policy? clear_accum? * mbar use_2cta?", asyncGemm},
@@ -217,68 +199,13 @@ constexpr Native kBuiltins[] = {
        return needing(in, a).call(isa::tensorFence(a.name == "tcgen05_after_thread_sync"), {}), Value();
      }},
     {"deallocate_tmem", "tmem", deallocate},
-    {"_declare_depths", "depths", declareDepths},
-    {"ws_op", "* **",
-     [](In in, Args) -> Value {
-       return in.make<Construct>(Construct::Kind::Scope,
-                                 [](const std::vector<std::string>&, Construct::Body body) { body({}); });
-     }},
 };
-
-Block pairLoadsIn(const Launch& launch, const Block& body) {
-  Block result;
-  for (const Stmt& stmt : body) {
-    const auto* copy = stmt.as<Copy>();
-    if (!copy || !copy->barrier || copy->peer ||
-        std::ranges::count(launch.clusterBarriers, copy->barrier.buffer()) == 0) {
-      result.push_back(mapBlocks(stmt, [&](const Block& inner) { return pairLoadsIn(launch, inner); }));
-      continue;
-    }
-    const auto* announcement = result.empty() ? nullptr : result.back().as<Parallel>();
-    if (copy->multicast || !announcement || !copy->rows.empty())
-      fail(stmt.loc(), "unsupported",
-           "where blocks multiply in pairs, a load on a cluster barrier is a T.tma_copy with no 'cluster_mask'");
-    // The even block announces the bytes of both.
-    Expr rank = makeVar("rank"),
-         bytes = makeInt(2 * bytesOf(copy->source.buffer->type, product(copy->destination.extent)), DType::U32);
-    Parallel once = *announcement;
-    once.body = {{Call{&isa::expectBytes(), {copy->barrier, bytes}}, stmt.loc()}};
-    result.back() = {Call{&isa::clusterRank(), {}, rank}, stmt.loc()};
-    result.emplace_back(If{tlc::equal(rank, 0), {{once, stmt.loc()}}}, stmt.loc());
-    Copy paired = *copy;
-    paired.paired = true;
-    result.emplace_back(paired, stmt.loc());
-  }
-  return result;
-}
 
 }  // namespace
 
 void emitWaitingGemm(Interpreter& in, Gemm product, const Value& barrier) {
   product.waits = true;
   issue(in, product, barrier);
-}
-
-Block pairLoads(const Launch& launch, const Block& body) {
-  bool pairs = contains(body, [](const Stmt& stmt) { return stmt.as<Gemm>() && stmt.as<Gemm>()->paired; });
-  return pairs ? pairLoadsIn(launch, body) : body;
-}
-
-Block followSchedule(const Launch& launch, const Block& body) {
-  if (launch.depths.empty()) return body;
-  return rewrite(body, [&](const Stmt& stmt) -> std::optional<Block> {
-    if (!stmt.as<For>() || stmt.as<For>()->kind != LoopKind::Serial) return std::nullopt;
-    For loop = *stmt.as<For>();
-    int stages = 0;
-    for (const Stmt& inner : loop.body) {
-      const auto* copy = inner.as<Copy>();
-      if (!copy || copy->source.buffer->scope != Scope::Global) continue;
-      for (const auto& [tile, depth] : launch.depths)
-        if (copy->destination.buffer == tile) stages = std::max(stages, depth);
-    }
-    if (stages > 0) loop.stages = stages;
-    return Block{{loop, stmt.loc()}};
-  });
 }
 
 std::span<const Native> tensorMemoryBuiltins() { return kBuiltins; }

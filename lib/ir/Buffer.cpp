@@ -20,8 +20,8 @@ bool offsetsFitInt32(const BufferNode& buffer) {
 
 }  // namespace
 
-Buffer makeBuffer(std::string name, DType type, Scope scope, const Shape& shape, SourceLoc loc) {
-  BufferNode node{.name = std::move(name), .type = type, .scope = scope, .loc = loc};
+Buffer makeBuffer(std::string name, DType type, Scope scope, const Shape& shape, SourceLoc loc, Purpose purpose) {
+  BufferNode node{.name = std::move(name), .type = type, .scope = scope, .loc = loc, .purpose = purpose};
   for (int64_t extent : shape) node.shape.push_back(makeInt(extent));
   return makeBuffer(std::move(node));
 }

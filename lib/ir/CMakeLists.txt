@@ -1,6 +1,7 @@
 tlc_library(IR
   SOURCES
     Buffer.cpp
+    Building.cpp
     Expr.cpp
     Ops.cpp
     Parser.cpp

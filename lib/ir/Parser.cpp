@@ -137,7 +137,7 @@ class Parser {
       }
     });
     if (found) return;
-    if (!block) in_.error("expected 'param' or 'kernel'");
+    if (!block) in_.error("expected a line that can stand here, such as 'param' or 'kernel' in a program");
     block->push_back(statement());
   }
 

@@ -17,6 +17,8 @@ constexpr auto words(Words... all) {
 }
 
 constexpr auto namesOf(Scope) { return words("global", "shared", "fragment", "local", "tensor"); }
+constexpr auto namesOf(Purpose) { return words("source", "scratch", "products_done"); }
+constexpr auto namesOf(Action) { return words("run", "acquire", "commit", "wait", "release"); }
 constexpr auto namesOf(Rounding) { return words("nearest", "zero", "up", "down"); }
 constexpr auto namesOf(AtomicOp) { return words("add", "min", "max", "and", "or", "xor", "exchange", "load", "store"); }
 constexpr auto namesOf(MemoryOrder) { return words("relaxed", "acquire", "release", "acq_rel", "seq_cst"); }
@@ -44,7 +46,7 @@ constexpr std::string_view wordFor(Enum value) {
 /// Words that a variable or a buffer cannot be called without a suffix.
 inline bool isReserved(std::string_view word) {
   constexpr auto kOthers = words("and", "or", "not", "in", "else", "pass", "break", "continue", "return", "buffer",
-                                 "True", "False", "inf", "nan", "tile", "tensor_map");
+                                 "True", "False", "inf", "nan", "tile", "tensor_map", "schedule");
   return std::ranges::count(kOthers, word) + std::ranges::count(namesOf(StmtKind{}), word) > 0;
 }
 
@@ -85,7 +87,8 @@ constexpr std::array<Infix, 17> kInfixes{{
 /// BufferNode's optional fields, in the manner of the statements' `fields`.
 struct BufferOptions {
   static void fields(auto& s, auto&& f) {
-    f("strides", s.strides), f("base", s.base), f("pointer", s.pointer), f("safe", s.safeValue);
+    f("strides", s.strides), f("base", s.base), f("pointer", s.pointer), f("safe", s.safeValue),
+        f("purpose", s.purpose);
   }
 };
 

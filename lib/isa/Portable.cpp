@@ -296,4 +296,8 @@ const Instruction& beginBlock() {
   });
 }
 
+const Instruction& operationMark() {
+  return intern("mark", []() -> Instruction { return {.execute = [](Machine&) {}}; });
+}
+
 }  // namespace tlc::isa

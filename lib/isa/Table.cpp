@@ -50,7 +50,7 @@ void internEveryRow() {
                    clusterRank,    clusterSync,
                    dependencyWait, dependencyRelease})
     row();
-  barrierAny(), maskAndSet(), pickBytes();
+  barrierAny(), maskAndSet(), pickBytes(), operationMark();
   for (bool flag : {false, true}) {
     for (auto row : {asyncArrive, bulkWait, proxyFence, setMaxRegisters, bulkRows, wideMove}) row(flag);
     for (int matrices : {1, 2, 4}) loadMatrix(matrices, flag), storeMatrix(matrices, flag);

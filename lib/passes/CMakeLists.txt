@@ -3,7 +3,6 @@ tlc_library(Passes
     Choices.cpp
     Pipeline.cpp
     RunPipeline.cpp
-    common/Building.cpp
     common/Bulk.cpp
     common/Dependence.cpp
     common/Patches.cpp
@@ -11,6 +10,13 @@ tlc_library(Passes
     common/Product.cpp
     common/Site.cpp
     common/Slice.cpp
+    declared/CheckMeaning.cpp
+    declared/CheckProgress.cpp
+    declared/Divide.cpp
+    declared/Division.cpp
+    declared/FollowSchedule.cpp
+    declared/MoveRegisters.cpp
+    declared/WriteRole.cpp
     lower/Addressing.cpp
     lower/LowerBulkCopy.cpp
     lower/LowerGemm.cpp

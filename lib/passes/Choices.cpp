@@ -5,6 +5,7 @@ namespace tlc {
 const std::vector<ChoiceInfo>& allChoices() {
   static const std::vector<ChoiceInfo> kChoices{
       {"threads", "the thread count, where the source leaves it free", {128, 256, 512}},
+      {"schedule", "0 leaves a kernel with a declared schedule to the compiler's own roles", {0, 1}},
       {"wgmma", "0 keeps products on warp-wide instructions", {0, 1}},
       {"tcgen05", "0 keeps accumulators out of tensor memory; 1 moves those outside pipelined loops too", {0, 1}},
       {"producer", "0 keeps copies in the kernel's own threads", {0, 1}},

@@ -12,6 +12,8 @@ constexpr Level kTile = Level::Tile, kThread = Level::Thread;
 
 const std::vector<Pass>& gpuPasses() {
   static const std::vector<Pass> kPasses{
+      // First: it writes what an author could have, and all that follows takes it so.
+      {{"follow-schedule", "divide the kernel among the roles that the source declares"}, followSchedule},
       {{"inline-indices", "substitute index bindings, and simplify"}, inlineIndices},
       {{"choose-threads", "pick the thread count where the source leaves it free"}, chooseThreads},
       {{"find-thread-ranges", "turn branches on the thread index into ranges of threads"}, findThreadRanges},

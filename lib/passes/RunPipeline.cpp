@@ -113,6 +113,22 @@ Trace compileKernel(const Program& program, const Kernel& kernel, const std::vec
   return fitsTwice(lean) ? lean : trace;
 }
 
+/// A declared schedule is a hint, so a kernel that cannot be compiled with it is compiled without.
+Trace compileWithHints(const Program& program, const Kernel& kernel, const std::vector<Pass>& passes,
+                       const PipelineOptions& options) {
+  try {
+    return compileKernel(program, kernel, passes, options);
+  } catch (const Error& error) {
+    if (kernel.schedules.empty()) throw;
+    PipelineOptions plain = options;
+    plain.choices["schedule"] = 0;
+    Trace trace = compileKernel(program, kernel, passes, plain);
+    trace.diagnostics.warn(error.diagnostic().loc, "schedule",
+                           "the declared schedule is not followed: " + error.diagnostic().message);
+    return trace;
+  }
+}
+
 }  // namespace
 
 Program runPipeline(const Program& program, const PipelineOptions& options, Diagnostics& diagnostics) {
@@ -129,7 +145,7 @@ Program runPipeline(const Program& program, const PipelineOptions& options, Diag
   std::vector<Pass> passes = chosenPasses(options, program.level);
   std::vector<Trace> traces;
   for (const Kernel& kernel : result.kernels) {
-    traces.push_back(compileKernel(program, kernel, passes, options));
+    traces.push_back(compileWithHints(program, kernel, passes, options));
     for (const Diagnostic& diagnostic : traces.back().diagnostics.all()) diagnostics.add(diagnostic);
   }
   for (size_t step = 0; step < countShown(passes, options); ++step) {

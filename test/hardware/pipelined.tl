@@ -27,12 +27,12 @@
 # CHECK: engine=bulk
 # CHECK: role=consumer
 # CHECK-NOT: fill destination
-# CHECK: call mbarrier.wait(&tlc_a_full
+# CHECK: call mbarrier.wait(&a_full
 # CHECK-NEXT: gemm {{.*}} c=c_sums, {{.*}}clear=k{{.*}} == 0
 # CHECK-NOT: mbarrier.wait
-# CHECK: call tcgen05.commit(&tlc_a_empty
-# CHECK: call tcgen05.commit(&tlc_products_done
-# CHECK-NEXT: call mbarrier.wait(&tlc_products_done
+# CHECK: call tcgen05.commit(&a_empty
+# CHECK: call tcgen05.commit(&products_done
+# CHECK-NEXT: call mbarrier.wait(&products_done
 # CHECK: copy source=c_sums, destination=c
 
 # BOTH-DAG: tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.multicast::cluster

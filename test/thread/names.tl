@@ -1,5 +1,5 @@
-# The compiler names its own barriers "tlc_...", but one of the source's stays the source's under such a name: no block
-# barrier comes between its two groups of threads.
+# Names mean nothing to the passes. A barrier that the source calls what the compiler calls its scratch tiles stays the
+# source's: no block barrier comes between its two groups of threads.
 # RUN: %tlc %s -t sm_90 --verify | FileCheck %s
 # CHECK: Y: 100% written; of those 100% finite, 100% compared
 import tilelang

@@ -11,7 +11,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from pathlib import Path
 
 from check import Checker, Failure
-from generate import Case, generate
+from generate import SHARE_DECLARED, Case, generate
 from shrink import shrink
 
 TARGETS = "sm_90,sm_90,sm_90,sm_90,sm_80,sm_80,sm_75,sm_89,sm_120"
@@ -26,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, help="start no program after this long (60, if there is no count)")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--on", choices=("simulator", "device"), default="simulator")
+    parser.add_argument("--declared", type=float, default=SHARE_DECLARED, help="the share with a declared schedule")
     parser.add_argument("--assemble", action="store_true", help="also build each program for its target")
     parser.add_argument("--flags", default="", help="more flags for every verification")
     parser.add_argument("--shrink", type=float, default=30, help="seconds for the first failure of each kind")
@@ -35,8 +36,8 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def try_seed(checker: Checker, seed: int, targets: list[str]) -> tuple[int, Case, Failure | None]:
-    case = generate(seed, targets)
+def try_seed(checker: Checker, seed: int, targets: list[str], declared: float) -> tuple[int, Case, Failure | None]:
+    case = generate(seed, targets, declared)
     return seed, case, checker.check(case)
 
 
@@ -61,7 +62,7 @@ def main() -> int:
     options = parse_arguments()
     targets = options.targets.split(",")
     if options.print:
-        print(generate(options.seed, targets).source, end="")
+        print(generate(options.seed, targets, options.declared).source, end="")
         return 0
     flags = (*shlex.split(options.flags), *(("--on", "device") if options.on == "device" else ()))
     checker = Checker(options.tlc, flags, options.assemble, options.timeout)
@@ -74,7 +75,7 @@ def main() -> int:
         running: set[Future[tuple[int, Case, Failure | None]]] = set()
         while True:
             running |= {
-                pool.submit(try_seed, checker, seed, targets)
+                pool.submit(try_seed, checker, seed, targets, options.declared)
                 for seed in itertools.islice(seeds, options.jobs - len(running))
             }
             if not running:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import control
 import conventional
+import declared
 import memory
 import products
 import tiles
 import updates
 from builder import Builder, Signature, listed
 
+SHARE_DECLARED = 0.04
 CHOICES = {
     "band": (1, 2, 3),
     "cluster": (1, 2, 2),
@@ -153,13 +155,16 @@ def kernel(rng: random.Random, signature: Signature) -> list[str]:
     return [f"with T.Kernel({grid}{threads}) as ({blocks},):", *("    " + line for line in head + lines or ["pass"])]
 
 
-def generate(seed: int, targets: Sequence[str]) -> Case:
+def generate(seed: int, targets: Sequence[str], share_declared: float = SHARE_DECLARED) -> Case:
     """The same for every target, except that sm_90 gets asynchronous products and the CPU no thread index."""
     rng, signature = random.Random(seed), Signature(random.Random(-seed - 1).choice(targets))
     kernels = []
-    for left in reversed(range(rng.choice((1,) * 16 + (2, 2, 2, 3)))):
-        signature.kernels_left = left
-        kernels += kernel(rng, signature)
+    if random.Random(f"declared {seed}").random() < share_declared:
+        kernels = declared.kernel(rng, signature)
+    else:
+        for left in reversed(range(rng.choice((1,) * 16 + (2, 2, 2, 3)))):
+            signature.kernels_left = left
+            kernels += kernel(rng, signature)
     body = signature.prologue + kernels
     lines = ["import tilelang", "import tilelang.language as T", ""]
     lines += [f'{name} = T.dynamic("{name}")' for name in signature.sizes]

@@ -45,6 +45,9 @@ std::vector<EntryInfo> listEntries(const ElaborateOptions& options, SourceSet& s
 /// The bindings of each configuration that the entry's `@autotune` names; empty if it has none.
 std::vector<std::vector<Binding>> autotuneConfigs(const ElaborateOptions& options, SourceSet& sources);
 
+/// The entry of `options.closure`, which may be any value, as Python would print it.
+std::string closureValue(const ElaborateOptions& options, SourceSet& sources);
+
 /// The syntax tree as text, for `--emit ast`.
 std::string dumpSyntaxTree(const SourceFile& file);
 

@@ -111,6 +111,13 @@ enum class Scope : uint8_t {
   Tensor,    // Tensor memory.
 };
 
+/// What a shared tile is for. The compiler orders the accesses to its own, whatever barriers the source places.
+enum class Purpose : uint8_t {
+  Source,
+  Scratch,       // The compiler's own data, or the mbarriers of its rings.
+  ProductsDone,  // The compiler's mbarrier at which threads wait for all their products into tensor memory.
+};
+
 /// In Tile IR an access has one index for each axis, of any integer type. On a global buffer each is checked: a load
 /// outside gives `safeValue`, and a store is skipped. In Thread IR an access has one index, the offset in elements from
 /// the start of the storage, and nothing is checked.
@@ -129,12 +136,15 @@ struct BufferNode {
   /// Null means zero.
   Expr safeValue;
   SourceLoc loc;
+  Purpose purpose = Purpose::Source;
 };
 
-Buffer makeBuffer(std::string name, DType type, Scope scope, const Shape& shape, SourceLoc loc = {});
+Buffer makeBuffer(std::string name, DType type, Scope scope, const Shape& shape, SourceLoc loc = {},
+                  Purpose purpose = Purpose::Source);
 Buffer makeBuffer(BufferNode node);
 /// The buffer that owns the bytes.
 inline Buffer storageOf(const Buffer& buffer) { return buffer->base ? buffer->base : buffer; }
+inline bool isScratch(const Buffer& buffer) { return storageOf(buffer)->purpose != Purpose::Source; }
 /// Whether threads can share it: it is not in registers or tensor memory.
 inline bool isMemory(const Buffer& buffer) { return buffer->scope == Scope::Global || buffer->scope == Scope::Shared; }
 /// What a load outside the buffer gives.

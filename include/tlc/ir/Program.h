@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tlc/ir/Schedule.h"
 #include "tlc/ir/Stmt.h"
 
 namespace tlc {
@@ -18,9 +19,11 @@ struct Tile {
   std::optional<int64_t> offsetBytes;
   /// Its contents are never carried around a loop that holds all its uses.
   bool transient = false;
+  /// The pipeline of the kernel's schedule that passes it between roles, if any.
+  std::string pipeline;
   static void fields(auto& s, auto&& f) {
     f("buffer", s.buffer), f("layout", s.layout), f("align", s.alignBytes), f("offset", s.offsetBytes);
-    f("transient", s.transient);
+    f("transient", s.transient), f("pipeline", s.pipeline);
   }
 };
 
@@ -74,6 +77,8 @@ struct Kernel {
   bool earlyStart = false;
   std::vector<Tile> tiles;
   std::vector<TensorMap> tensorMaps;
+  /// At most one, until it has been followed.
+  std::vector<Schedule> schedules;
   /// Set by packing.
   int64_t sharedBytes = 0;
   Block body;
@@ -85,7 +90,8 @@ struct Kernel {
     f("threads", s.threads), f("threads_are_free", s.threadsAreFree), f("cluster", s.cluster);
     f("launched_blocks", s.launchedBlocks), f("panel_size", s.panelSize), f("panels_are_columns", s.panelsAreColumns);
     f("min_resident_blocks", s.minResidentBlocks), f("cooperative", s.cooperative), f("early_start", s.earlyStart);
-    f("shared_bytes", s.sharedBytes), f("tiles", s.tiles), f("tensor_maps", s.tensorMaps), f("body", s.body);
+    f("shared_bytes", s.sharedBytes), f("tiles", s.tiles), f("tensor_maps", s.tensorMaps);
+    f("schedules", s.schedules), f("body", s.body);
   }
 };
 

@@ -58,6 +58,7 @@ struct Region {
 Region wholeOf(const Buffer& buffer);
 /// Whether the region is all of a buffer of constant shape.
 bool isWhole(const Region& region);
+inline bool isShared(const Region& region) { return region.buffer->scope == Scope::Shared; }
 
 // Every statement lists its fields once, in `fields`. Traversal, printing and parsing all follow that list.
 
@@ -335,6 +336,7 @@ struct Move {
 inline bool isTileOperation(const Stmt& stmt) { return stmt.kind() >= StmtKind::Copy && stmt.kind() <= StmtKind::Scan; }
 /// A tile operation or a parallel loop: work that the threads which reach it divide among themselves.
 inline bool sharesWork(const Stmt& stmt) { return isTileOperation(stmt) || stmt.as<Parallel>(); }
+inline bool isProducer(const Stmt& stmt) { return stmt.as<Threads>() && stmt.as<Threads>()->role == Role::Producer; }
 inline bool isCallOf(const Stmt& stmt, const Instruction& instruction) {
   return stmt.as<Call>() && stmt.as<Call>()->instruction == &instruction;
 }

@@ -42,5 +42,8 @@ const Instruction& external(std::optional<DType> result);
 
 /// (I32 x, I32 y, I32 z): emits no code. After blocks are reordered, it says which of the source's blocks starts here.
 const Instruction& beginBlock();
+/// Emits no code. One with a `text` opens the statements that a schedule knows by that name, and one without closes
+/// them.
+const Instruction& operationMark();
 
 }  // namespace tlc::isa

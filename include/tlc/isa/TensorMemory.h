@@ -19,8 +19,6 @@ constexpr int kTensorAlignment = 4;
 constexpr int64_t allocatedColumns(int64_t columns) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(columns, 32)));
 }
-/// The name of the compiler's own barriers at which threads wait for all their products.
-constexpr const char* kProductsDone = "tlc_products_done";
 /// Set in the matrix descriptors of these instructions, which are otherwise those of `wgmma`.
 constexpr uint64_t kTensorDescriptorBit = uint64_t{1} << 46;
 

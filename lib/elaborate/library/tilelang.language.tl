@@ -183,12 +183,12 @@ def wgmma_gemm_sp(*args, **keywords):
 
 def tma_gather4_bytes(K_box, dtype): return (4 * K_box * T.dtype(dtype).bits + 7) // 8
 
-# A declared schedule changes no result: the kernel means what its statements do in order.
+# The parts of a declared schedule, which T.annotate_ws_schedule reads.
 WSID = "tl.ws_op_id"
 
 class WSRole:
     def __init__(self, name, *, warps_lo, warps_hi, max_nreg=0):
-        self.name, self.warps_lo, self.warps_hi, self.max_nreg = name, warps_lo, warps_hi, max_nreg
+        self.name, self.warps_lo, self.warps_hi, self.max_nreg = name, int(warps_lo), int(warps_hi), max_nreg
 
 class WSPipeline:
     def __init__(self, name, buffers, depth): self.name, self.buffers, self.depth = name, list(buffers), depth
@@ -213,9 +213,6 @@ class WSScope:
 class WSSchedule:
     def __init__(self, num_warps, roles, pipelines, scopes):
         self.num_warps, self.roles, self.pipelines, self.scopes = num_warps, roles, pipelines, scopes
-
-def annotate_ws_schedule(schedule):
-    T._declare_depths([(tile, pipeline.depth) for pipeline in schedule.pipelines for tile in pipeline.buffers])
 
 class PersistentTileScheduler:
     def __init__(self, num_m_tiles, num_n_tiles, num_workers=None, swizzle_size=1, column_major=True, cluster_size=1,

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "PassContext.h"
-#include "common/Building.h"
 #include "tlc/analysis/Arithmetic.h"
+#include "tlc/ir/Building.h"
 
 namespace tlc {
 

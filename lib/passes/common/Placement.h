@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "common/Building.h"
 #include "tlc/analysis/Arithmetic.h"
+#include "tlc/ir/Building.h"
 
 namespace tlc {
 

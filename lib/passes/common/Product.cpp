@@ -100,6 +100,16 @@ Indices Product::elementOfB(const Expr& depth, const Expr& column) const {
   return gemm.transposeB ? elementAt(gemm.b, column, depth) : elementAt(gemm.b, depth, column);
 }
 
+bool needNoWait(const Gemm& first, const Gemm& second) {
+  if (first.c.buffer != second.c.buffer) return true;
+  auto column = asInt(first.c.origin.back()), other = asInt(second.c.origin.back());
+  if (!column || !other || !std::ranges::all_of(first.c.origin, [](const Expr& e) { return e.is(Op::Const); }))
+    return false;
+  return *column + first.c.extent.back() <= *other || *other + second.c.extent.back() <= *column ||
+         (first.c.origin == second.c.origin && first.c.extent == second.c.extent &&
+          bitsOf(first.a.buffer->type) == bitsOf(second.a.buffer->type));
+}
+
 bool zeroes(const Stmt& stmt, const Buffer& fragment) {
   Stmt expanded = asParallel(stmt).value_or(stmt);
   const auto* loop = expanded.as<Parallel>();

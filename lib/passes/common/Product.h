@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/Building.h"
+#include "tlc/ir/Building.h"
 
 namespace tlc {
 
@@ -49,6 +49,10 @@ inline bool usesDescriptors(const Stmt& stmt) {
 inline DType operandType(const Region& operand) {
   return operand.buffer->type == DType::F32 ? DType::TF32 : operand.buffer->type;
 }
+
+/// The hardware keeps two products in order only if they have one accumulator and one shape (PTX ISA, "Pipelined
+/// tcgen05 Instructions"). Any others must not meet.
+bool needNoWait(const Gemm& first, const Gemm& second);
 
 /// Whether the statement does nothing but set all of the fragment to zero.
 bool zeroes(const Stmt& stmt, const Buffer& fragment);

@@ -47,12 +47,13 @@ bool isCollective(const Stmt& stmt) { return sharesWork(stmt) || stmt.as<Sync>()
 
 bool holdsCollective(const Block& block) { return contains(block, &isCollective); }
 
-bool usesOwnBarrier(const Stmt& stmt) {
+bool isSourceBarrier(const Stmt& stmt) {
   const auto* call = stmt.as<Call>();
   if (!call) return false;
-  const Instruction& row = *call->instruction;
-  return &row == &isa::barrierSync() || &row == &isa::barrierArrive() ||
-         std::ranges::count(row.operands, Operand::Kind::Barrier, &Operand::kind) > 0;
+  for (size_t i = 0; i < call->instruction->operands.size(); ++i)
+    if (call->instruction->operands[i].kind == Operand::Kind::Barrier && !isScratch(call->args[i].buffer()))
+      return true;
+  return isCallOf(stmt, isa::barrierSync()) || isCallOf(stmt, isa::barrierArrive());
 }
 
 bool mayWaitForBlocks(const Stmt& stmt) {

@@ -28,8 +28,8 @@ void walkAt(const Block& block, Site site, FunctionRef<void(const Stmt&, const S
 /// Whether all the threads that reach the statement do it together: a tile operation or a barrier.
 bool isCollective(const Stmt& stmt);
 bool holdsCollective(const Block& block);
-/// Whether the statement is an instruction on an mbarrier or a named barrier.
-bool usesOwnBarrier(const Stmt& stmt);
+/// Whether the statement acts on one of the source's own mbarriers or named barriers.
+bool isSourceBarrier(const Stmt& stmt);
 
 /// An atomic that orders or only loads, or a loop that may spin on what one returns.
 bool mayWaitForBlocks(const Stmt& stmt);

@@ -60,9 +60,7 @@ class RoleBuilder {
       const std::string& name = ring.members[0].source.tile->name;
       for (Member& member : ring.members) member.ring = addRing(kernel_, member.source.tile, ring.slots);
       for (auto [barriers, suffix] : {std::pair{&ring.full, "_full"}, std::pair{&ring.empty, "_empty"}}) {
-        // The prefix tells them from the source's own barriers, which leave its groups of threads unordered.
-        *barriers = makeBuffer((name.starts_with("tlc_") ? "" : "tlc_") + name + suffix, DType::U64, Scope::Shared,
-                               {ring.slots}, loc_);
+        *barriers = makeBuffer(name + suffix, DType::U64, Scope::Shared, {ring.slots}, loc_, Purpose::Scratch);
         kernel_.tiles.push_back({.buffer = *barriers, .alignBytes = 8});
       }
       ring.count.emplace(name + "_count", DType::U32, loc_);

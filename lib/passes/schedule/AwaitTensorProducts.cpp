@@ -27,7 +27,7 @@ Stmt issued(const Stmt& stmt) {
 }
 
 bool isOnRing(const Stmt& stmt, const Instruction& row) {
-  return isCallOf(stmt, row) && stmt.as<Call>()->args[0].buffer()->name.starts_with("tlc_");
+  return isCallOf(stmt, row) && isScratch(stmt.as<Call>()->args[0].buffer());
 }
 
 /// Whether the statement may tell other threads that an operand or an accumulator is free, by other means than a ring.
@@ -38,18 +38,6 @@ bool signals(const Stmt& stmt) {
   return call->instruction->synchronises && !isCallOf(stmt, isa::syncWarp()) &&
          !isCallOf(stmt, isa::proxyFence(true)) && !isOnRing(stmt, isa::waitParity()) &&
          !isOnRing(stmt, isa::arrive()) && !isOnRing(stmt, isa::arriveRemote());
-}
-
-/// The hardware keeps two products in order only if they have one accumulator and one shape (PTX ISA, "Pipelined
-/// tcgen05 Instructions"). Any others must not meet.
-bool needNoWait(const Gemm& first, const Gemm& second) {
-  if (first.c.buffer != second.c.buffer) return true;
-  auto column = asInt(first.c.origin.back()), other = asInt(second.c.origin.back());
-  if (!column || !other || !std::ranges::all_of(first.c.origin, [](const Expr& e) { return e.is(Op::Const); }))
-    return false;
-  return *column + first.c.extent.back() <= *other || *other + second.c.extent.back() <= *column ||
-         (first.c.origin == second.c.origin && first.c.extent == second.c.extent &&
-          bitsOf(first.a.buffer->type) == bitsOf(second.a.buffer->type));
 }
 
 bool mayWaitAfter(const Stmt& loop) {
@@ -125,7 +113,7 @@ class Awaiter {
   Block wait(const Site& site, SourceLoc loc) {
     std::pair range(site.firstThread, site.threads);
     if (!signals_.contains(range)) {
-      Buffer barrier = makeBuffer(isa::kProductsDone, DType::U64, Scope::Shared, {1}, loc);
+      Buffer barrier = makeBuffer("products_done", DType::U64, Scope::Shared, {1}, loc, Purpose::ProductsDone);
       kernel_.tiles.push_back({.buffer = barrier, .alignBytes = 8});
       signals_.emplace(range, Signal{addressOf(barrier, {makeInt(0)}), {"products_phase", DType::U32, loc}});
     }

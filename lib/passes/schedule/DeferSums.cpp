@@ -8,9 +8,9 @@
 // factor over it, which needs fast math.
 #include <algorithm>
 
-#include "common/Building.h"
 #include "schedule/SchedulePasses.h"
 #include "tlc/analysis/Effects.h"
+#include "tlc/ir/Building.h"
 
 namespace tlc {
 namespace {

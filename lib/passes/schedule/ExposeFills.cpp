@@ -78,7 +78,7 @@ class Forwarder {
       Buffer tile = onlyStore(definition.as<Parallel>()->body)->place.buffer();
       // Past one of the source's own barriers, another group of threads may have written a shared tile.
       auto changes = [&](const Stmt& stmt) {
-        return writes({stmt}, tile) || (tile->scope == Scope::Shared && contains({stmt}, &usesOwnBarrier));
+        return writes({stmt}, tile) || (tile->scope == Scope::Shared && contains({stmt}, &isSourceBarrier));
       };
       for (size_t j = i + 1; j < block.size() && !changes(block[j]); ++j)
         block[j] = forward(block[j], *definition.as<Parallel>());

@@ -29,29 +29,39 @@ bool hasOwnOrdering(const PassContext& ctx, const Kernel& kernel) {
          });
 }
 
+std::string obstacleToFill(const PassContext& ctx, const Buffer& tensor, const Region& tile) {
+  if (!ctx.isReadOnly(tensor))
+    return fmt::format("the kernel may write '{}'; write to another tensor, which does not overlap it", tensor->name);
+  if (tensor->type != tile.buffer->type)
+    return fmt::format("it converts; copy to a tile of {}, and convert from that", nameOf(tensor->type));
+  if (tile.buffer->base || !isWhole(tile))
+    return fmt::format("it fills a part or a view of '{}'; give it a tile of its own", tile.buffer->name);
+  return "";
+}
+
+bool loadsSharedTile(const Stmt& stmt) {
+  const auto* copy = stmt.as<Copy>();
+  return copy && copy->engine == CopyEngine::Threads && copy->source.buffer->scope == Scope::Global &&
+         isShared(copy->destination);
+}
+
 Buffer filledTile(const PassContext& ctx, const Stmt& stmt) {
-  Buffer tile, source;
-  if (const auto* copy = stmt.as<Copy>()) {
-    if (copy->engine != CopyEngine::Threads || copy->destination.buffer->scope != Scope::Shared ||
-        !isWhole(copy->destination))
-      return nullptr;
-    tile = copy->destination.buffer;
-    source = copy->source.buffer;
-  } else if (const auto* loop = stmt.as<Parallel>(); loop && !loop->pinned && !loop->body.empty()) {
-    const auto* write = loop->body.back().as<Store>();
-    auto isLet = [](const Stmt& inner) { return inner.as<Let>() != nullptr; };
-    if (!write || write->async || !std::all_of(loop->body.begin(), loop->body.end() - 1, isLet) ||
-        !isPlainLoad(write->value))
-      return nullptr;
-    tile = write->place.buffer();
-    if (tile->scope != Scope::Shared || write->place.args() != loop->vars || loop->extents != tile->shape)
-      return nullptr;
-    Expr value = write->value;
-    while (value.is(Op::Select)) value = value.arg(1);
-    source = value.buffer();
+  if (loadsSharedTile(stmt)) {
+    const Copy& copy = *stmt.as<Copy>();
+    return obstacleToFill(ctx, copy.source.buffer, copy.destination).empty() ? copy.destination.buffer : nullptr;
   }
-  if (!tile || tile->base || source->scope != Scope::Global || source->type != tile->type) return nullptr;
-  return ctx.isReadOnly(source) ? tile : nullptr;
+  const auto* loop = stmt.as<Parallel>();
+  if (!loop || loop->pinned || loop->body.empty()) return nullptr;
+  const auto* write = loop->body.back().as<Store>();
+  auto isLet = [](const Stmt& inner) { return inner.as<Let>() != nullptr; };
+  if (!write || write->async || !std::all_of(loop->body.begin(), loop->body.end() - 1, isLet) ||
+      !isPlainLoad(write->value))
+    return nullptr;
+  const Buffer& tile = write->place.buffer();
+  if (tile->scope != Scope::Shared || write->place.args() != loop->vars || loop->extents != tile->shape) return nullptr;
+  Expr value = write->value;
+  while (value.is(Op::Select)) value = value.arg(1);
+  return obstacleToFill(ctx, value.buffer(), wholeOf(tile)).empty() ? tile : nullptr;
 }
 
 bool overwrites(const Stmt& stmt, const Buffer& tile) {
@@ -139,7 +149,7 @@ Buffer addRing(Kernel& kernel, const Buffer& tile, int slots) {
   Tile ring = *kernel.findTile(tile);
   Shape shape = staticShape(tile);
   shape.insert(shape.begin(), slots);
-  ring.buffer = makeBuffer(tile->name, tile->type, Scope::Shared, shape, tile->loc);
+  ring.buffer = makeBuffer(tile->name, tile->type, tile->scope, shape, tile->loc, tile->purpose);
   ring.transient = false;
   if (ring.layout) {
     for (Digit& digit : ring.layout->digits) ++digit.axis;

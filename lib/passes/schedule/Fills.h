@@ -1,9 +1,10 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "common/Building.h"
 #include "common/Site.h"
+#include "tlc/ir/Building.h"
 
 // A fill overwrites a whole shared tile with global data that the kernel never writes, so it may run early if it has
 // another copy of the tile to write to. A fill's window is the rest of its block, up to the next fill of that tile.
@@ -12,6 +13,10 @@ namespace tlc {
 /// Whether the kernel orders things by its own means, which a producer would not take part in.
 bool hasOwnOrdering(const PassContext& ctx, const Kernel& kernel);
 
+/// Whether the statement is a plain copy from global to shared memory.
+bool loadsSharedTile(const Stmt& stmt);
+/// Why such a load is no fill, and what would make it one; or "".
+std::string obstacleToFill(const PassContext& ctx, const Buffer& tensor, const Region& tile);
 /// The tile that the statement fills, or null.
 Buffer filledTile(const PassContext& ctx, const Stmt& stmt);
 
@@ -36,7 +41,7 @@ bool leavesProductsRunning(const Block& block);
 /// The slots of a ring in a loop with that hint, at this frugality.
 int slotsFor(const PassContext& ctx, int stages);
 
-/// Replaces a shared tile by `slots` copies of it along a new first axis.
+/// Adds a tile that holds `slots` copies of this one, along a new first axis.
 Buffer addRing(Kernel& kernel, const Buffer& tile, int slots);
 
 /// The fill as a loop whose stores are asynchronous.

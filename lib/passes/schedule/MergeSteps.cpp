@@ -120,7 +120,7 @@ class Merger {
       int64_t length = shape[advance.tileAxis];
       copy.source.extent[advance.tensorAxis] = shape[advance.tileAxis] = length * merged;
       Buffer longer = kernel_.findTile(tile)->buffer =
-          makeBuffer(tile->name, tile->type, Scope::Shared, shape, tile->loc);
+          makeBuffer(tile->name, tile->type, Scope::Shared, shape, tile->loc, tile->purpose);
       body.push_back(copyOf(copy.source, wholeOf(longer), advance.fill.loc()));
       work = shifted(work, tile, longer, advance.tileAxis, step * length);
     }

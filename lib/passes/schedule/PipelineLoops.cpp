@@ -24,24 +24,42 @@ namespace {
 /// What a thread may hold for the next iteration.
 constexpr int64_t kStagedBytes = 256;
 
+/// Why none of the loop's fills can run ahead in its own threads, or "".
+std::string obstacleToRings(const For& loop) {
+  if (mayJumpOut(loop.body)) return "the loop has a break, continue or return; use its extent or an if instead";
+  // Groups of asynchronous copies are counted per thread, so only one loop of a nest can have them: the innermost.
+  if (contains(loop.body, [](const Stmt& inner) { return inner.as<For>() && inner.as<For>()->stages > 0; }))
+    return "a pipelined loop is inside its loop; move it there, or drop the inner num_stages";
+  auto orders = [](const Stmt& inner) {
+    const auto* call = inner.as<Call>();
+    return (call && call->instruction->synchronises && !call->result && !isCallOf(inner, isa::wgmmaWait())) ||
+           isCallOf(inner, isa::asyncCommit());
+  };
+  if (contains(loop.body, orders) || leavesProductsRunning(loop.body))
+    return "the loop has barriers or asynchronous operations of its own; write its ring by hand too";
+  return "";
+}
+
 class Pipeliner {
  public:
   Pipeliner(const PassContext& ctx, const Kernel& source) : ctx_(ctx), source_(source), kernel_(source) {}
+
+  /// Remarks on the loads that still wait where they stand. `loop` is the innermost pipelined one around the block.
+  void explain(const Block& block, const For* loop = nullptr) const {
+    for (const Stmt& stmt : block) {
+      if (loop && loadsSharedTile(stmt) && !moved_.contains(stmt.identity()))
+        ctx_.diagnostics.remark(stmt.loc(), "not-pipelined",
+                                "this copy does not run ahead: " + obstacleTo(stmt, *loop));
+      const For* inner = stmt.as<For>() && stmt.as<For>()->stages > 1 ? stmt.as<For>() : loop;
+      if (!isProducer(stmt)) forEachBlock(stmt, [&](const Block& body) { explain(body, inner); });
+    }
+  }
 
   Kernel run() {
     kernel_.body = rewriteAt(
         source_.body, Site::of(ctx_, source_), [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
           const auto* loop = stmt.as<For>();
-          if (!loop || loop->stages < 1 || mayJumpOut(loop->body)) return std::nullopt;
-          // Groups of asynchronous copies are counted per thread, so only one loop of a nest can have them: the
-          // innermost.
-          auto hasOwnGroups = [](const Stmt& inner) {
-            return (inner.as<For>() && inner.as<For>()->stages > 0) ||
-                   (inner.as<Call>() && inner.as<Call>()->instruction->synchronises && !inner.as<Call>()->result &&
-                    !isCallOf(inner, isa::wgmmaWait())) ||
-                   isCallOf(inner, isa::asyncCommit());
-          };
-          if (contains(loop->body, hasOwnGroups) || leavesProductsRunning(loop->body)) return std::nullopt;
+          if (!loop || loop->stages < 1 || !obstacleToRings(*loop).empty()) return std::nullopt;
           findFills(stmt);
           if (fills_.empty()) return std::nullopt;
           SourceLoc loc = stmt.loc();
@@ -49,6 +67,7 @@ class Pipeliner {
           counted.extent = readsMemory(loop->extent) ? makeVar("steps", loop->extent.type()) : loop->extent;
           std::optional<Block> block =
               ctx_.target.has(Feature::AsyncCopy) ? withRing(counted, site, loc) : throughRegisters(counted, site, loc);
+          for (const auto& [fill, tile] : block ? fills_ : decltype(fills_){}) moved_.insert(fill.identity());
           if (block && counted.extent != loop->extent)
             block->insert(block->begin(), {Let{counted.extent, loop->extent}, loc});
           return block;
@@ -58,6 +77,22 @@ class Pipeliner {
   }
 
  private:
+  std::string obstacleTo(const Stmt& load, const For& loop) const {
+    const Copy& copy = *load.as<Copy>();
+    const std::string& tile = copy.destination.buffer->name;
+    if (std::string why = obstacleToFill(ctx_, copy.source.buffer, copy.destination); !why.empty()) return why;
+    if (!isWindowed(loop.body, copy.destination.buffer,
+                    [&](const Stmt& each) { return each.identity() == load.identity(); }) &&
+        !mayJumpOut(loop.body))
+      return fmt::format("the loop uses '{}' before it, or outside its block; copy first, to a tile of its own", tile);
+    if (std::string why = std::ranges::any_of(source_.body, &isProducer) ? "" : obstacleToRings(loop); !why.empty())
+      return why;
+    return fmt::format(
+        "it needs room for another '{0}', no use of '{0}' outside the loop, and an address and a condition that the "
+        "loop's other statements do not compute",
+        tile);
+  }
+
   Buffer tileOf(const Stmt& stmt) const {
     auto found = std::ranges::find(fills_, stmt.identity(), [](const auto& fill) { return fill.first.identity(); });
     return found == fills_.end() ? nullptr : found->second;
@@ -178,6 +213,7 @@ class Pipeliner {
   Kernel kernel_;
   /// Those of the loop at hand, and their tiles.
   std::vector<std::pair<Stmt, Buffer>> fills_;
+  std::unordered_set<const void*> moved_;
   /// Whether the whole kernel uses a tile only in the windows of its fills.
   std::unordered_map<Buffer, bool> windowed_;
 };
@@ -185,10 +221,10 @@ class Pipeliner {
 }  // namespace
 
 Kernel pipelineLoops(const PassContext& ctx, const Kernel& kernel) {
-  bool hasProducer = contains(
-      kernel.body, [](const Stmt& stmt) { return stmt.as<Threads>() && stmt.as<Threads>()->role == Role::Producer; });
-  if (hasProducer || ctx.frugality >= Frugality::NoRings) return kernel;
-  return Pipeliner(ctx, kernel).run();
+  Pipeliner pipeliner(ctx, kernel);
+  Kernel result = contains(kernel.body, &isProducer) || ctx.frugality >= Frugality::NoRings ? kernel : pipeliner.run();
+  pipeliner.explain(kernel.body);
+  return result;
 }
 
 }  // namespace tlc

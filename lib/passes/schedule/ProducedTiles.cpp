@@ -95,8 +95,19 @@ class ProducerSearch {
 
 std::vector<ProducedTile> findProducedTiles(const PassContext& ctx, const Kernel& kernel) {
   if (!ctx.target.has(Feature::BulkCopy) || ctx.frugality >= Frugality::NoRings || ctx.choice("producer") == 0 ||
-      kernel.threads % 32 != 0 || kernel.threads + 128 > ctx.target.maxThreads || hasOwnOrdering(ctx, kernel))
+      hasOwnOrdering(ctx, kernel))
     return {};
+  if (kernel.threads % 32 != 0 || kernel.threads + 128 > ctx.target.maxThreads) {
+    if (contains(kernel.body, [](const Stmt& stmt) {
+          return stmt.as<For>() && stmt.as<For>()->stages > 1 && contains({stmt}, &loadsSharedTile);
+        }))
+      ctx.diagnostics.remark(
+          kernel.loc, "no-producer",
+          fmt::format(
+              "this kernel has no producer, and so no TMA loads; ask for a multiple of 32 threads, and at most {}",
+              ctx.target.maxThreads - 128));
+    return {};
+  }
   return leavesProductsRunning(kernel.body) ? std::vector<ProducedTile>{} : ProducerSearch(ctx, kernel).run();
 }
 

@@ -6,6 +6,7 @@
 // nothing where it cannot prove its change legal.
 namespace tlc {
 
+Kernel followSchedule(const PassContext& ctx, const Kernel& kernel);
 Kernel exposeFills(const PassContext& ctx, const Kernel& kernel);
 Kernel stageSmallLoads(const PassContext& ctx, const Kernel& kernel);
 Kernel mergeSteps(const PassContext& ctx, const Kernel& kernel);

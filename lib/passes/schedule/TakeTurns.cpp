@@ -2,10 +2,10 @@
 // others' products. Group g waits at barrier 1 + g before it issues, and then arrives at the next group's.
 #include <algorithm>
 
-#include "common/Building.h"
 #include "schedule/Budget.h"
 #include "schedule/SchedulePasses.h"
 #include "tlc/analysis/Effects.h"
+#include "tlc/ir/Building.h"
 #include "tlc/isa/Nvidia.h"
 #include "tlc/isa/Portable.h"
 

@@ -13,6 +13,7 @@
 #include "LiftBarriers.h"
 #include "PlaceFences.h"
 #include "ThreadPasses.h"
+#include "common/Site.h"
 #include "tlc/ir/Traverse.h"
 #include "tlc/isa/Portable.h"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "common/Site.h"
 #include "tlc/ir/Traverse.h"
 #include "tlc/isa/Nvidia.h"
 #include "tlc/isa/Portable.h"
-#include "tlc/isa/TensorMemory.h"
 
 namespace tlc::thread_ir {
 namespace {
@@ -24,17 +24,6 @@ bool hasOwnBarrier(const ThreadRange& range, const Kernel& kernel, const Target&
 bool isBarrier(const Stmt& stmt) {
   static const Instruction& kVoting = isa::syncAny();
   return stmt.as<Sync>() || isCallOf(stmt, kVoting);
-}
-
-bool isScratch(const Buffer& buffer) { return storageOf(buffer)->name.starts_with("tlc_"); }
-
-bool isSourceBarrier(const Stmt& stmt) {
-  const auto* call = stmt.as<Call>();
-  if (!call) return false;
-  for (size_t i = 0; i < call->instruction->operands.size(); ++i)
-    if (call->instruction->operands[i].kind == Operand::Kind::Barrier && !isScratch(call->args[i].buffer()))
-      return true;
-  return isCallOf(stmt, isa::barrierSync()) || isCallOf(stmt, isa::barrierArrive());
 }
 
 bool sourceHasBarriers(const Kernel& kernel) { return contains(kernel.body, &isSourceBarrier); }
@@ -57,7 +46,7 @@ std::optional<Wait> asWait(const Stmt& stmt) {
                                                                 {&isa::wgmmaWait(), Queue::Products}};
   for (const auto& [row, queue] : kWaits)
     if (isCallOf(stmt, *row)) return Wait{queue, isInt(stmt.as<Call>()->args[0], 0)};
-  if (isCallOf(stmt, isa::waitParity()) && stmt.as<Call>()->args[0].buffer()->name == isa::kProductsDone)
+  if (isCallOf(stmt, isa::waitParity()) && stmt.as<Call>()->args[0].buffer()->purpose == Purpose::ProductsDone)
     return Wait{Queue::Products, true};
   return std::nullopt;
 }

@@ -26,10 +26,6 @@ bool hasOwnBarrier(const ThreadRange& range, const Kernel& kernel, const Target&
 
 /// A barrier among the threads of the innermost range: a Sync, or the instruction that votes as well.
 bool isBarrier(const Stmt& stmt);
-/// A tile that the compiler added for its own use.
-bool isScratch(const Buffer& buffer);
-/// Whether the statement acts on one of the source's own mbarriers or named barriers.
-bool isSourceBarrier(const Stmt& stmt);
 /// Whether the source synchronises groups of threads itself, with mbarriers or numbered barriers.
 bool sourceHasBarriers(const Kernel& kernel);
 

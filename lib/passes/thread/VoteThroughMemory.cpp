@@ -13,7 +13,7 @@ Kernel voteThroughMemory(const PassContext& context, const Kernel& kernel) {
   auto votes = [](const Stmt& stmt) { return isCallOf(stmt, isa::syncAny()); };
   if (context.target.has(Feature::NamedBarriers) || !contains(kernel.body, votes)) return kernel;
   Kernel result = kernel;
-  Buffer flag = makeBuffer("tlc_vote", DType::I32, Scope::Shared, {1}, kernel.loc);
+  Buffer flag = makeBuffer("tlc_vote", DType::I32, Scope::Shared, {1}, kernel.loc, Purpose::Scratch);
   result.tiles.push_back({.buffer = flag, .offsetBytes = roundUp(kernel.sharedBytes, 16)});
   result.sharedBytes = *result.tiles.back().offsetBytes + storageBytes(result.tiles.back());
   Expr place = addressOf(flag, {makeInt(0)});

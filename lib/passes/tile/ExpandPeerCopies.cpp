@@ -1,8 +1,8 @@
 // Writes each copy to another block's shared memory as instructions. With a barrier, and bytes that lie alike and
 // together on both sides, that is one bulk copy. Otherwise threads store the elements, and one of them then arrives.
-#include "common/Building.h"
 #include "common/Site.h"
 #include "tile/TilePasses.h"
+#include "tlc/ir/Building.h"
 #include "tlc/isa/Clusters.h"
 #include "tlc/isa/Nvidia.h"
 

@@ -6,9 +6,9 @@
 // would deadlock. Afterwards no collective statement stands under a condition that names the thread index.
 #include <algorithm>
 
-#include "common/Building.h"
 #include "common/Site.h"
 #include "tile/TilePasses.h"
+#include "tlc/ir/Building.h"
 #include "tlc/ir/Issuing.h"
 
 namespace tlc {
@@ -23,7 +23,7 @@ class RangeFinder {
       if (stmt.as<Sync>() && site.threads != blockSize_ && !site.isAligned(kWarp)) refuse(stmt, {stmt});
       if (isIssuedOnce(stmt)) requireOneForAll(stmt, site);
       const auto* branch = stmt.as<If>();
-      if (!branch || (!needsRange({stmt}) && !contains({stmt}, &usesOwnBarrier))) return std::nullopt;
+      if (!branch || (!needsRange({stmt}) && !contains({stmt}, &isSourceBarrier))) return std::nullopt;
       Expr condition = site.facts.simplify(branch->condition);
       if (condition.is(Op::Const) && uses(branch->condition, thread_))
         return run(isTrue(condition) ? branch->then : branch->otherwise, site);
@@ -78,7 +78,7 @@ class RangeFinder {
     auto isGroup = [&](bool side, const Block& body) {
       auto own = std::ranges::find(runs, side, &std::pair<Threads, bool>::second);
       return std::ranges::count(runs, side, &std::pair<Threads, bool>::second) == 1 && own->first.first % kWarp == 0 &&
-             own->first.count % kWarp == 0 && contains(body, &usesOwnBarrier);
+             own->first.count % kWarp == 0 && contains(body, &isSourceBarrier);
     };
     if (!needsRange({stmt}) && !isGroup(true, branch.then) && !isGroup(false, branch.otherwise)) return std::nullopt;
     // Where the guard on data fails, all the threads take the other side together, and it runs once.

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "common/Building.h"
 #include "common/Site.h"
+#include "tlc/ir/Building.h"
 #include "tlc/layout/Algebra.h"
 
 namespace tlc {

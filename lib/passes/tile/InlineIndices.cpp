@@ -1,8 +1,8 @@
 // Substitutes small integer bindings that read no memory, so that later passes see how each index depends on loops and
 // threads, and simplifies:  row = by * 64;  A[row + i]  =>  A[by * 64 + i]
-#include "common/Building.h"
 #include "common/Site.h"
 #include "tile/TilePasses.h"
+#include "tlc/ir/Building.h"
 
 namespace tlc {
 namespace {

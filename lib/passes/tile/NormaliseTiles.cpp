@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/Building.h"
 #include "common/Dependence.h"
 #include "common/Site.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
 #include "tlc/ir/Atomics.h"
+#include "tlc/ir/Building.h"
 #include "tlc/ir/Ops.h"
 
 namespace tlc {

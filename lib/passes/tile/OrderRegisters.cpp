@@ -8,10 +8,10 @@
 // them are left alone.
 #include <algorithm>
 
-#include "common/Building.h"
 #include "common/Site.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
+#include "tlc/ir/Building.h"
 
 namespace tlc {
 namespace {

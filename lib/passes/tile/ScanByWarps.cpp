@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/Building.h"
 #include "common/Site.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
+#include "tlc/ir/Building.h"
 #include "tlc/ir/Ops.h"
 #include "tlc/isa/Portable.h"
 

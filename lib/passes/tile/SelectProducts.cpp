@@ -20,8 +20,6 @@
 namespace tlc {
 namespace {
 
-bool isShared(const Region& region) { return region.buffer->scope == Scope::Shared; }
-
 class Selector {
  public:
   Selector(const PassContext& ctx, Kernel& kernel)

@@ -20,7 +20,6 @@ using isa::kTensorRows;
 
 constexpr int64_t kColumnStep = 16, kWidest = 256;
 
-bool isShared(const Region& region) { return region.buffer->scope == Scope::Shared; }
 bool takesTensorMemory(const Gemm& gemm) { return !isShared(gemm.a) && !gemm.transposeA; }
 Shape matrixOf(const Region& region) { return {region.extent.end() - 2, region.extent.end()}; }
 

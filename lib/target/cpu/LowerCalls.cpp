@@ -50,7 +50,8 @@ Block lowerCall(const Stmt& stmt) {
     return call.result ? Block{Stmt(Let{call.result, value}, stmt.loc())} : Block{};
   };
   if (row == &isa::print() || row == &isa::assertion() || row == &isa::syncGrid()) return {stmt};
-  if (row == &isa::assumption() || row == &isa::syncWarp() || row == &isa::beginBlock()) return {};
+  if (row == &isa::assumption() || row == &isa::syncWarp() || row == &isa::beginBlock() || row == &isa::operationMark())
+    return {};
   if (row == &isa::syncAny()) return give(call.args[0]);
   if (row == &isa::dot4()) return give(dot4(call.args));
   if (row == &isa::philox()) return call.result ? philox(call, stmt.loc()) : Block{};

@@ -1,7 +1,7 @@
 // A plain T.copy falls back to the threads where a run-time size does not suit TMA. The source's own bulk copy has
 // nothing to fall back on, so those sizes become requirements of the launcher.
 
-#include "RequireTensorMaps.h"
+#include "Rewrites.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // `for i, j in T.Parallel(m, n): sums[i] += x[i, j]` reads like a reduction, and keeps one term of each row or a few.
 
-#include "LostUpdates.h"
+#include "Rewrites.h"
 
 #include <unordered_set>
 

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "Builder.h"
+#include "Rewrites.h"
 #include "tlc/ir/Ops.h"
 #include "tlc/ir/Traverse.h"
 

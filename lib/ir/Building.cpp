@@ -1,4 +1,4 @@
-#include "common/Building.h"
+#include "tlc/ir/Building.h"
 
 #include <unordered_map>
 
@@ -46,7 +46,8 @@ class Redirection {
 
 Buffer addTile(Kernel& kernel, const std::string& name, DType type, Scope scope, const Shape& shape, SourceLoc loc) {
   bool shared = scope == Scope::Shared;
-  Buffer buffer = makeBuffer(shared ? "tlc_" + name : name, type, scope, shape, loc);
+  Buffer buffer =
+      makeBuffer(shared ? "tlc_" + name : name, type, scope, shape, loc, shared ? Purpose::Scratch : Purpose::Source);
   kernel.tiles.push_back({.buffer = buffer, .transient = shared});
   return buffer;
 }

@@ -10,7 +10,7 @@
 // Such kernels also write a result to a shared tile and copy it out with no barrier between. TileLang makes that copy a
 // bulk store, which starts late enough; here the threads make it at once, so they get the barrier.
 
-#include "OwnBarriers.h"
+#include "Rewrites.h"
 
 #include <algorithm>
 #include <unordered_map>

@@ -9,7 +9,7 @@
 // Where the thread index steers a tile operation in some other way, only running it can tell whether the threads agree,
 // and that gets a warning.
 
-#include "ThreadGuards.h"
+#include "Rewrites.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -17,6 +17,7 @@
 
 #include "tlc/analysis/Arithmetic.h"
 #include "tlc/analysis/Effects.h"
+#include "tlc/ir/Building.h"
 #include "tlc/ir/Issuing.h"
 #include "tlc/ir/Traverse.h"
 #include "tlc/isa/Portable.h"
@@ -381,35 +382,12 @@ class Exposer {
       }
       return region;
     });
-    const auto* copy = settled.as<Copy>();
-    const Region& to = copy ? copy->destination : settled.as<Fill>()->destination;
-    Parallel loop;
-    for (int64_t extent : to.extent) {
-      if (extent == 1) continue;
-      loop.vars.push_back(makeVar(fmt::format("i{}", loop.vars.size())));
-      loop.extents.push_back(makeInt(extent));
+    if (const auto* fill = settled.as<Fill>()) {
+      Expr value = makeVar("value", fill->value.type());
+      block.emplace_back(Let{value, fill->value}, stmt.loc());
+      settled = Stmt(Fill{fill->destination, value}, stmt.loc());
     }
-    auto placeIn = [&](const Region& region, Expr& inside) {
-      std::vector<Expr> at = region.origin;
-      inside = makeBool(true);
-      for (size_t axis = 0, next = 0; axis < at.size(); ++axis) {
-        if (region.extent[axis] != 1) at[axis] = at[axis] + loop.vars[next++];
-        if (region.buffer->scope != Scope::Global)
-          inside = both(inside, both(lessEqual(0, at[axis]), less(at[axis], region.buffer->shape[axis])));
-      }
-      return addressOf(region.buffer, at);
-    };
-    Expr inside, value;
-    if (copy) {
-      Expr element = load(placeIn(copy->source, inside));
-      value = cast(to.buffer->type, select(inside, element, safeValueOf(copy->source.buffer)));
-    } else {
-      value = makeVar("value", to.buffer->type);
-      block.emplace_back(Let{value, settled.as<Fill>()->value}, stmt.loc());
-    }
-    Stmt write(Store{placeIn(to, inside), value, copy && copy->engine == CopyEngine::Async}, stmt.loc());
-    loop.body = {isTrue(inside) ? write : Stmt(If{inside, {write}}, stmt.loc())};
-    append(block, asSerialLoops(loop, stmt.loc()));
+    append(block, asSerialLoops(*asParallel(settled)->as<Parallel>(), stmt.loc()));
     return block;
   }
 

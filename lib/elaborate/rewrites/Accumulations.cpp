@@ -5,7 +5,7 @@
 //
 // Such stores become the updates of a reducer, which suit any layout.
 
-#include "Accumulations.h"
+#include "Rewrites.h"
 
 #include <algorithm>
 

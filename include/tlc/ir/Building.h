@@ -7,12 +7,12 @@
 #include "tlc/ir/Program.h"
 #include "tlc/ir/Traverse.h"
 
-// Shorthands for the Tile IR that passes write.
+// Shorthands for writing Tile IR.
 namespace tlc {
 
 using Indices = std::vector<Expr>;
 
-/// Adds a tile of the compiler's own. A shared one is named "tlc_...", and is transient.
+/// Adds a tile of the compiler's own. A shared one is scratch, and transient.
 Buffer addTile(Kernel& kernel, const std::string& name, DType type, Scope scope, const Shape& shape, SourceLoc loc);
 
 Stmt parallelOver(const Shape& shape, SourceLoc loc, FunctionRef<Block(const Indices&)> body);

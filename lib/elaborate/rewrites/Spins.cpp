@@ -6,7 +6,7 @@
 //
 // Every later stage then keeps tile operations on their own side of both.
 
-#include "Spins.h"
+#include "Rewrites.h"
 
 #include <algorithm>
 
