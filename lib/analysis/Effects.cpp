@@ -42,8 +42,9 @@ class Collector {
 
   /// An address that takes part in arithmetic escapes, and counts as a read and a write.
   void loadsIn(const Expr& expr, bool isOperand) {
+    if (!expr.namesBuffer()) return;
     for (const Expr& arg : expr.args()) loadsIn(arg, false);
-    if (expr.is(Op::Load)) place(expr, true, false);
+    if (expr.is(Op::Load)) place(expr, true, false), accesses_.back().isLoad = true;
     if (expr.is(Op::Address) && !isOperand) place(expr, true, true);
   }
 

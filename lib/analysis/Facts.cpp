@@ -13,17 +13,6 @@ using arith::Interval;
 using arith::Simplifier;
 using arith::Sum;
 
-struct Facts::State {
-  arith::Knowledge known;
-  Expr thread;
-
-  /// The state to change: copies of a Facts share theirs until then.
-  static State& own(std::shared_ptr<State>& state) {
-    if (state.use_count() > 1) state = std::make_shared<State>(*state);
-    return *state;
-  }
-};
-
 namespace {
 
 /// Far more blocks than any device holds at once.
@@ -50,7 +39,40 @@ arith::Summary examine(const arith::Knowledge& known, const Expr& expr, Sum& sum
   return {sum.range(), divisor};
 }
 
+void learnValue(arith::Knowledge& known, const Expr& var, const Expr& value) {
+  if (isFloat(var.type())) return known.declare(var, {});
+  if (var.type() == DType::Bool) {
+    Expr condition = Simplifier(known).simplify(value);
+    return known.declare(var, {.summary = {known.summarise(condition).range}, .condition = condition});
+  }
+  Sum sum;
+  known.declare(var, {examine(known, value, sum)});
+  learnLimit(known, var, sum, 1, 0);
+  learnLimit(known, var, sum, -1, 0);
+}
+
 }  // namespace
+
+struct Facts::State {
+  Expr thread;
+  /// Bindings that have been passed, and are taken in at the next question. Many passes ask none for long stretches.
+  std::vector<Let> passed;
+
+  arith::Knowledge& known() {
+    for (const Let& let : passed) learnValue(known_, let.var, let.value);
+    passed.clear();
+    return known_;
+  }
+
+  /// The state to change: copies of a Facts share theirs until then.
+  static State& own(std::shared_ptr<State>& state) {
+    if (state.use_count() > 1) state->known(), state = std::make_shared<State>(*state);
+    return *state;
+  }
+
+ private:
+  arith::Knowledge known_;
+};
 
 int64_t LinearForm::coefficientOf(const Expr& atom) const {
   auto found = std::ranges::find(parts, atom, &Part::atom);
@@ -64,7 +86,7 @@ Facts::Facts(const Program& program, const Kernel& kernel) : Facts() {
     if (param.kind == ParamKind::Size) {
       bindRange(param.var, {0, maxSize(param.var.type())});
     } else if (param.var) {
-      state_->known.declare(param.var, {{arith::boundsOf(param.var.type())}});
+      state_->known().declare(param.var, {{arith::boundsOf(param.var.type())}});
     }
   }
   for (const Expr& requirement : program.requirements) assume(requirement);
@@ -76,7 +98,7 @@ Facts::Facts(const Program& program, const Kernel& kernel) : Facts() {
 }
 
 void Facts::bindIndex(const Expr& var, const Expr& extent) {
-  arith::Knowledge& known = State::own(state_).known;
+  arith::Knowledge& known = State::own(state_).known();
   Sum limit;
   arith::Wide last = examine(known, extent, limit).range.max - 1;
   known.declare(var, {{{0, std::clamp<arith::Wide>(last, 0, arith::boundsOf(var.type()).max)}}});
@@ -88,21 +110,10 @@ void Facts::bindRange(const Expr& var, Range range) {
   bool unbounded = range.max == std::numeric_limits<int64_t>::max();
   Interval bounds{std::max<arith::Wide>(range.min, all.min),
                   unbounded ? all.max : std::min<arith::Wide>(range.max, all.max)};
-  State::own(state_).known.declare(var, {{bounds.min <= bounds.max ? bounds : all}});
+  State::own(state_).known().declare(var, {{bounds.min <= bounds.max ? bounds : all}});
 }
 
-void Facts::bindValue(const Expr& var, const Expr& value) {
-  arith::Knowledge& known = State::own(state_).known;
-  if (isFloat(var.type())) return known.declare(var, {});
-  if (var.type() == DType::Bool) {
-    Expr condition = simplify(value);
-    return known.declare(var, {.summary = {known.summarise(condition).range}, .condition = condition});
-  }
-  Sum sum;
-  known.declare(var, {examine(known, value, sum)});
-  learnLimit(known, var, sum, 1, 0);
-  learnLimit(known, var, sum, -1, 0);
-}
+void Facts::bindValue(const Expr& var, const Expr& value) { State::own(state_).passed.push_back({var, value}); }
 
 void Facts::assume(const Expr& condition) {
   if (condition.is(Op::And)) {
@@ -110,7 +121,7 @@ void Facts::assume(const Expr& condition) {
     return assume(condition.arg(1));
   }
   Expr simple = simplify(condition);
-  if (!simple.is(Op::Const)) arith::learn(State::own(state_).known, simple, true);
+  if (!simple.is(Op::Const)) arith::learn(State::own(state_).known(), simple, true);
 }
 
 Facts Facts::inside(const Stmt& stmt, const Block& block) const {
@@ -141,15 +152,15 @@ void Facts::pass(const Stmt& stmt) {
   } else if (static const Instruction& kAssumption = isa::assumption(); isCallOf(stmt, kAssumption)) {
     assume(stmt.as<Call>()->args[0]);
   } else if (stmt.as<Call>() || stmt.as<Atomic>()) {
-    for (const Expr& var : boundBy(stmt)) State::own(state_).known.declare(var, {{arith::boundsOf(var.type())}});
+    for (const Expr& var : boundBy(stmt)) State::own(state_).known().declare(var, {{arith::boundsOf(var.type())}});
   }
 }
 
-Expr Facts::simplify(const Expr& expr) const { return expr ? Simplifier(state_->known).simplify(expr) : expr; }
+Expr Facts::simplify(const Expr& expr) const { return expr ? Simplifier(state_->known()).simplify(expr) : expr; }
 
 LinearForm Facts::linear(const Expr& expr) const {
   if (!arith::isIndexType(expr.type())) return linear(cast(DType::I32, expr));
-  Sum sum = Simplifier(state_->known).sumOf(expr);
+  Sum sum = Simplifier(state_->known()).sumOf(expr);
   arith::sortParts(sum);
   LinearForm form{.constant = sum.constant};
   form.parts.reserve(sum.parts.size());
@@ -159,14 +170,14 @@ LinearForm Facts::linear(const Expr& expr) const {
 
 Range Facts::range(const Expr& expr) const {
   Sum sum;
-  Interval range = examine(state_->known, expr, sum).range;
+  Interval range = examine(state_->known(), expr, sum).range;
   auto clamp = [](arith::Wide value) { return static_cast<int64_t>(std::min(value, arith::boundsOf(DType::I64).max)); };
   return {clamp(range.min), clamp(range.max)};
 }
 
 int64_t Facts::divisor(const Expr& expr) const {
   Sum sum;
-  return examine(state_->known, expr, sum).divisor;
+  return examine(state_->known(), expr, sum).divisor;
 }
 
 bool Facts::proves(const Expr& condition) const { return isTrue(simplify(condition)); }
@@ -175,14 +186,14 @@ bool Facts::mayWrap(const Expr& expr) const {
   bool arithmetic = expr.is(Op::Add) || expr.is(Op::Sub) || expr.is(Op::Mul) || expr.is(Op::Neg) || expr.is(Op::Shl);
   if (!arithmetic || !isInteger(expr.type())) return false;
   Interval all = arith::boundsOf(expr.type());
-  if (state_->known.rangeBeforeWrapping(expr).within(all)) return false;
+  if (state_->known().rangeBeforeWrapping(expr).within(all)) return false;
   // The operands may be tighter than their structure shows.
   std::vector<Expr> args;
   for (const Expr& arg : expr.args()) args.push_back(simplify(arg));
   if (args == expr.args()) return true;
   ExprNode node = *expr.node();
   node.args = std::move(args);
-  return !state_->known.rangeBeforeWrapping(Expr(std::make_shared<const ExprNode>(std::move(node)))).within(all);
+  return !state_->known().rangeBeforeWrapping(Expr(std::make_shared<const ExprNode>(std::move(node)))).within(all);
 }
 
 }  // namespace tlc

@@ -162,7 +162,6 @@ Value copyRows(In in, Args a) {
 }
 
 Value warpGroups(In in, Args a) {
-  static constexpr int kGroup = 128;
   Shape groups;
   for (const Value& each : a.rest.positional) groups.push_back(*asInt(immediate(in, each, 7)));
   std::ranges::sort(groups);
@@ -170,13 +169,14 @@ Value warpGroups(In in, Args a) {
                             [&in, groups](const std::vector<std::string>&, Construct::Body body) {
                               Builder& builder = collectiveOf(in, "T.ws");
                               Expr thread = threadIndex(in), inside = makeBool(false);
-                              if (groups.empty() || (groups.back() + 1) * kGroup > builder.launch->kernel.threads)
+                              if (groups.empty() || (groups.back() + 1) * kWarpgroup > builder.launch->kernel.threads)
                                 in.error("threads", fmt::format("T.ws names groups of {} threads, of the kernel's {}",
-                                                                kGroup, builder.launch->kernel.threads));
-                              int first = groups[0] * kGroup, count = groups.size() * kGroup;
-                              if (first + count == (groups.back() + 1) * kGroup)
+                                                                kWarpgroup, builder.launch->kernel.threads));
+                              int first = groups[0] * kWarpgroup, count = groups.size() * kWarpgroup;
+                              if (first + count == (groups.back() + 1) * kWarpgroup)
                                 return builder.emit(Threads{first, count, builder.capture([&] { body({}); })});
-                              for (int64_t group : groups) inside = either(inside, tlc::equal(thread / kGroup, group));
+                              for (int64_t group : groups)
+                                inside = either(inside, tlc::equal(thread / kWarpgroup, group));
                               builder.emitIf(inside, [&] { body({}); });
                             });
 }

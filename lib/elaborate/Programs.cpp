@@ -116,11 +116,12 @@ class Signature {
   }
 
   /// A parameter may get another type only while nothing has been made of its first.
-  void checkReplaced(const Program& program) const {
+  void checkReplaced(const Builder& builder) const {
     for (const auto& [param, loc] : replaced_) {
-      bool used = false;
+      bool used =
+          param.var && std::ranges::count(builder.typedPointers, param.var, &std::pair<Expr, Buffer>::first) > 0;
       walkProgram(
-          program,
+          builder.program,
           [&, &param = param](const Expr& expr) { used |= param.kind != ParamKind::Size && expr == param.var; },
           [&, &param = param](const Buffer& buffer) { used |= storageOf(buffer) == param.buffer; });
       if (used)
@@ -405,7 +406,7 @@ Program buildProgram(Interpreter& in, Function& function, const std::map<std::st
     in.error("no-kernel", fmt::format("'{}' launches nothing: it has no 'with T.Kernel(...)'", program.name));
   if (frame.returnLoc) in.loc = frame.returnLoc;
   if (eager || !builder.outputs.empty()) addResults(in, builder, result);
-  signature.checkReplaced(program);
+  signature.checkReplaced(builder);
   typePointers(builder);
   addSizes(in, program);
   for (Param& param : program.params) param.mayAlias = std::ranges::count(builder.aliased, param.buffer) > 0;

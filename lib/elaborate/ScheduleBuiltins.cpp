@@ -12,8 +12,6 @@ using In = Interpreter&;
 using Args = const Bound&;
 using Names = const std::vector<std::string>&;
 
-constexpr int kDeepest = 16;
-
 /// Inside T.Parallel a name says nothing, since the loop is placed whole.
 void marked(In in, const std::string& name, FunctionRef<void()> body) {
   if (!in.builder || !in.builder->launch || in.builder->inParallel() || name.empty()) return body();
@@ -58,7 +56,7 @@ Value declareSchedule(In in, Args a) {
     schedule.roles.push_back(
         {nameOf(role), numberOf(in, role, "warps_lo"), numberOf(in, role, "warps_hi"), numberOf(in, role, "max_nreg")});
   for (const Value& pipeline : all(a[0], "pipelines")) {
-    schedule.pipelines.push_back({nameOf(pipeline), std::clamp(numberOf(in, pipeline, "depth"), 1, kDeepest)});
+    schedule.pipelines.push_back({nameOf(pipeline), std::clamp(numberOf(in, pipeline, "depth"), 1, kMostSlots)});
     for (const Value& each : all(pipeline, "buffers"))
       if (Tile* tile = kernel.findTile(storageOf(toBox(in, each, "a pipeline").buffer)))
         tile->pipeline = nameOf(pipeline);

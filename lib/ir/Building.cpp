@@ -10,7 +10,7 @@ class Redirection {
   Redirection(const Buffer& from, const Buffer& to, const Indices& prefix) : from_(from), to_(to), prefix_(prefix) {}
 
   Stmt apply(const Stmt& stmt) {
-    Stmt mapped = mapRegions(stmt, [&](Region region) {
+    Stmt mapped = mapRegions(withLaterAxis<Scan>(withLaterAxis<Reduce>(stmt)), [&](Region region) {
       if (storageOf(region.buffer) != from_) return region;
       region.extent.insert(region.extent.begin(), prefix_.size(), 1);
       return Region{replacement(region.buffer), prefixed(region.origin), region.extent};
@@ -25,6 +25,14 @@ class Redirection {
   }
 
  private:
+  template <class Along>
+  Stmt withLaterAxis(const Stmt& stmt) const {
+    if (!stmt.as<Along>() || storageOf(stmt.as<Along>()->source.buffer) != from_) return stmt;
+    Along node = *stmt.as<Along>();
+    node.axis += static_cast<int>(prefix_.size());
+    return {std::move(node), stmt.loc()};
+  }
+
   Indices prefixed(Indices indices) const {
     indices.insert(indices.begin(), prefix_.begin(), prefix_.end());
     return indices;

@@ -11,15 +11,30 @@ namespace {
 
 size_t mix(size_t hash, uint64_t value) { return (hash ^ value ^ hash >> 29) * 0x9E3779B97F4A7C15ULL; }
 
-Expr make(Op op, DType type, std::vector<Expr> args, Bits bits = 0, Buffer buffer = nullptr, std::string name = {}) {
+ExprNode nodeOf(Op op, DType type, std::vector<Expr> args, Bits bits, Buffer buffer = nullptr, std::string name = {}) {
   size_t hash = mix(mix(static_cast<size_t>(op) + 1, static_cast<uint64_t>(type)), bits);
   size_t tableHash = mix(hash, reinterpret_cast<uintptr_t>(buffer.get()));
   for (char c : buffer ? buffer->name : name) hash = mix(hash, static_cast<unsigned char>(c));
   for (const Expr& arg : args) hash = mix(hash, arg.hash()), tableHash = mix(tableHash, arg.tableHash());
-  auto node = std::make_shared<ExprNode>(
-      ExprNode{op, type, bits, hash, tableHash, std::move(args), std::move(buffer), std::move(name)});
+  bool namesBuffer = buffer || std::ranges::any_of(args, &Expr::namesBuffer);
+  return {op, type, namesBuffer, bits, hash, tableHash, std::move(args), std::move(buffer), std::move(name)};
+}
+
+Expr make(Op op, DType type, std::vector<Expr> args, Bits bits = 0, Buffer buffer = nullptr, std::string name = {}) {
+  auto node = std::make_shared<ExprNode>(nodeOf(op, type, std::move(args), bits, std::move(buffer), std::move(name)));
   if (op == Op::Var) node->tableHash = mix(0, reinterpret_cast<uintptr_t>(node.get()));
   return Expr(std::move(node));
+}
+
+/// Most leaves are small int32 constants. These live as long as the process, so their references need no counting.
+constexpr Bits kSharedConstants = 257;
+Expr sharedConstant(Bits bits) {
+  static const auto& kNodes = *[] {
+    auto* nodes = new std::array<ExprNode, kSharedConstants>;
+    for (Bits each = 0; each < kSharedConstants; ++each) (*nodes)[each] = nodeOf(Op::Const, DType::I32, {}, each);
+    return nodes;
+  }();
+  return Expr({std::shared_ptr<void>(), &kNodes[bits]});
 }
 
 /// The operand that an integer or boolean operation reduces to, or null.
@@ -60,7 +75,10 @@ bool Expr::operator==(const Expr& other) const {
          args() == other.args();
 }
 
-Expr makeConst(DType type, Bits bits) { return make(Op::Const, type, {}, wrap(type, bits)); }
+Expr makeConst(DType type, Bits bits) {
+  return type == DType::I32 && bits < kSharedConstants ? sharedConstant(bits)
+                                                       : make(Op::Const, type, {}, wrap(type, bits));
+}
 Expr makeInt(int64_t value, DType type) { return makeConst(type, convert(DType::I64, type, static_cast<Bits>(value))); }
 Expr makeInt(int64_t value) { return makeInt(value, value == static_cast<int32_t>(value) ? DType::I32 : DType::I64); }
 Expr makeNumber(double value, DType type) { return makeConst(type, fromDouble(type, value)); }

@@ -126,7 +126,7 @@ bool contains(const Expr& expr, FunctionRef<bool(const Expr&)> matches) {
 }
 
 bool readsMemory(const Expr& expr) {
-  return contains(expr, [](const Expr& node) { return node.is(Op::Load); });
+  return expr.namesBuffer() && (expr.is(Op::Load) || std::ranges::any_of(expr.args(), readsMemory));
 }
 
 bool uses(const Expr& expr, const Expr& var) {

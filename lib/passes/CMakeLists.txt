@@ -8,6 +8,7 @@ tlc_library(Passes
     common/Patches.cpp
     common/Placement.cpp
     common/Product.cpp
+    common/Reaches.cpp
     common/Site.cpp
     common/Slice.cpp
     declared/CheckMeaning.cpp
@@ -76,6 +77,7 @@ tlc_library(Passes
     tile/ExpandPeerCopies.cpp
     tile/ExpandTiles.cpp
     tile/FindThreadRanges.cpp
+    tile/FitRegisters.cpp
     tile/FragmentUses.cpp
     tile/InlineIndices.cpp
     tile/Interleaving.cpp

@@ -17,6 +17,7 @@ const std::vector<Pass>& gpuPasses() {
       {{"inline-indices", "substitute index bindings, and simplify"}, inlineIndices},
       {{"choose-threads", "pick the thread count where the source leaves it free"}, chooseThreads},
       {{"find-thread-ranges", "turn branches on the thread index into ranges of threads"}, findThreadRanges},
+      {{"fit-registers", "launch a kernel that moves registers with enough of them"}, fitRegisters},
       {{"plan-tensor-accesses", "reach tensor memory through fragments that hold a row in each thread"},
        planTensorAccesses},
       {{"promote-tiles", "keep small shared tiles in registers, where no element changes places"}, promoteTiles},

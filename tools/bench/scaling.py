@@ -70,6 +70,9 @@ KINDS = {
                      "T.copy(c, Y[0, 0])\n"),
     "pipelines": Kind(10, "for k in T.Pipelined(8, num_stages=2):\n    T.copy(A[({i} + k) * 64, 0], p)\n"
                       "    T.copy(B[k * 64, 0], q)\n    T.gemm(p, q, c)", OPERANDS, "T.copy(c, Y[0, 0])\n"),
+    "rings": Kind(10, OPERANDS.partition("c = ")[0] + "for k in T.Pipelined(8, num_stages=2):\n"
+                  "    T.copy(A[({i} + k) * 64, 0], p)\n    T.copy(B[k * 64, 0], q)\n    T.gemm(p, q, c)",
+                  OPERANDS, "T.copy(c, Y[0, 0])\n"),
     "kernels": Kind(50, KERNEL + "    " + FRAGMENT + "    T.copy(X[{i} * 8, 0], f)\n    T.copy(f, Y[{i} * 8, 0])",
                     launches=True),
 }  # fmt: skip

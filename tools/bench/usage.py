@@ -25,4 +25,5 @@ def usage_of(command: list[str], most_seconds: int) -> Usage:
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log, preexec_fn=limit)
         _, status, used = os.wait4(process.pid, 0)
         log.seek(0)
-        return Usage(os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, log.read())
+        seconds = used.ru_utime + used.ru_stime
+        return Usage(os.waitstatus_to_exitcode(status), seconds, used.ru_maxrss / 1024, log.read())

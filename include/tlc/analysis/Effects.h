@@ -15,6 +15,8 @@ struct Access {
   /// Of a region; empty for an element or an instruction's operand.
   Shape extent;
   SourceLoc loc;
+  /// It is a Load in one of the statement's expressions, so it is made at once, whatever the statement does.
+  bool isLoad = false;
 };
 
 /// The accesses of the statement itself, reads before writes, without those of the statements inside it.

@@ -69,6 +69,8 @@ class Expr {
   const std::string& name() const;
   /// Of a Load or an Address.
   const Buffer& buffer() const;
+  /// Whether a Load or an Address stands anywhere in it.
+  bool namesBuffer() const;
   /// Depends on structure and names, never on addresses, so it may order output.
   size_t hash() const;
   /// For hash tables, whose order must then decide nothing: it tells variables and buffers of one name apart.
@@ -84,6 +86,7 @@ class Expr {
 struct ExprNode {
   Op op;
   DType type;
+  bool namesBuffer;
   Bits bits;
   size_t hash, tableHash;
   std::vector<Expr> args;
@@ -100,6 +103,7 @@ inline Bits Expr::bits() const { return node_->bits; }
 inline Rounding Expr::rounding() const { return static_cast<Rounding>(node_->bits); }
 inline const std::string& Expr::name() const { return node_->name; }
 inline const Buffer& Expr::buffer() const { return node_->buffer; }
+inline bool Expr::namesBuffer() const { return node_->namesBuffer; }
 inline size_t Expr::hash() const { return node_->hash; }
 inline size_t Expr::tableHash() const { return node_->tableHash; }
 

@@ -9,6 +9,9 @@
 // in order. Calls of `isa::operationMark` name the statements that it places, and `Tile::pipeline` its tiles.
 namespace tlc {
 
+/// The most slots of a pipeline or a ring.
+constexpr int kMostSlots = 16;
+
 enum class Action : uint8_t {
   Run,  // An operation, or the loop of a scope.
   Acquire,

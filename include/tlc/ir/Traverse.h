@@ -35,6 +35,11 @@ std::vector<Expr> boundBy(const Stmt& stmt);
 /// Visits each statement, and then those inside it.
 void walk(const Block& block, FunctionRef<void(const Stmt&)> visit);
 bool contains(const Block& block, FunctionRef<bool(const Stmt&)> matches);
+/// Whether a statement of that struct stands at any depth.
+template <class T>
+bool containsA(const Block& block) {
+  return contains(block, [](const Stmt& stmt) { return stmt.as<T>() != nullptr; });
+}
 /// Visits every expression node, at any depth.
 void walkExprs(const Block& block, FunctionRef<void(const Expr&)> visit);
 bool uses(const Block& block, const Expr& var);

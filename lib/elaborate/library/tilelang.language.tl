@@ -188,7 +188,7 @@ WSID = "tl.ws_op_id"
 
 class WSRole:
     def __init__(self, name, *, warps_lo, warps_hi, max_nreg=0):
-        self.name, self.warps_lo, self.warps_hi, self.max_nreg = name, int(warps_lo), int(warps_hi), max_nreg
+        self.name, self.warps_lo, self.warps_hi, self.max_nreg = name, int(warps_lo), int(warps_hi), int(max_nreg or 0)
 
 class WSPipeline:
     def __init__(self, name, buffers, depth): self.name, self.buffers, self.depth = name, list(buffers), depth

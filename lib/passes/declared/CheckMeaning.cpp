@@ -178,12 +178,14 @@ class Checker {
         }
         turns.turnOf[entry.index] = turns.order.size() - 1;
       } else if (entry.index == index) {
-        check(std::exchange(open, opens(entry.action)) != opens(entry.action), "do not open and close in pairs");
+        check(open != opens(entry.action), "do not open and close in pairs");
+        open = !open;
         if (open) turns.order.emplace_back();
       } else {
         continue;
       }
-      check(lag.emplace(lag.value_or(entry.lag)) == entry.lag, "are not all of one stage");
+      check(!lag || lag == entry.lag, "are not all of one stage");
+      lag = entry.lag;
     }
     check(!open, "do not open and close in pairs");
     return turns;
@@ -201,10 +203,11 @@ class Checker {
     for (size_t position = 0; position < loop.operations.size(); ++position) {
       Operation& operation = loop.operations[position];
       auto reach = [&](size_t turn, bool consumes) {
-        if (std::exchange(latest, {turn, consumes}) > std::pair(turn, consumes))
+        if (latest > std::pair(turn, consumes))
           refuse(operation.loc,
                  fmt::format("the turns at '{}' would run this ahead of a statement that stands before it",
                              pipeline.name));
+        latest = {turn, consumes};
       };
       if (division_.takesTurns(operation, index)) {
         checkTurns(division_.loops[*operation.loop], index);
@@ -216,10 +219,10 @@ class Checker {
         if (!pipeline.isTouchedBy(division_.partOf(operation, role))) continue;
         bool consumes = role == pipeline.consumer;
         auto turn = sides[consumes].turnOf.find(position);
-        if (std::exchange(used, true) || (!consumes && role != pipeline.producer) ||
-            turn == sides[consumes].turnOf.end())
+        if (used || (!consumes && role != pipeline.producer) || turn == sides[consumes].turnOf.end())
           refuse(operation.loc, fmt::format("the role '{}' uses a tile of '{}' here, outside a turn of its own",
                                             roles_[role].name, pipeline.name));
+        used = true;
         reach(turn->second, consumes);
         rounds[turn->second].emplace_back(&operation, role);
       }

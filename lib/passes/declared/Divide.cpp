@@ -48,7 +48,7 @@ class Divider {
   Division run() {
     checkWarps(schedule_, ctx_.target);
     for (const DeclaredPipeline& pipeline : schedule_.pipelines)
-      division_.pipelines.push_back({pipeline.name, std::clamp(pipeline.depth, 1, kGreatestLag)});
+      division_.pipelines.push_back({pipeline.name, std::clamp(pipeline.depth, 1, kMostSlots)});
     addLoop("", std::nullopt, kernel_.body);
     findWriters();
     for (size_t role = 0; role < schedule_.roles.size(); ++role) {
@@ -140,10 +140,7 @@ class Divider {
       for (size_t index = 0; index < division_.loops[loop].operations.size(); ++index) {
         const Operation& operation = at({loop, index});
         std::unordered_set<const void*> written;
-        for (const Stmt& stmt : operation.loop ? Block{} : operation.body) {
-          for (const Expr& var : boundBy(stmt)) written.insert(var.node());
-          if (stmt.as<Alloc>()) written.insert(stmt.as<Alloc>()->buffer.get());
-        }
+        for (const Stmt& stmt : operation.loop ? Block{} : operation.body) addNamesOf(stmt, written);
         for (const Access& access : accessesOf(operation.body))
           if (access.writes && access.buffer->scope == Scope::Local) written.insert(storageOf(access.buffer).get());
         for (const void* name : written) writers_[name].push_back({loop, index});
@@ -188,7 +185,8 @@ class Divider {
     if (pipeline == division_.pipelines.end())
       refuse(schedule_.loc, fmt::format("it declares no pipeline '{}'", step.name));
     std::optional<size_t>& side = produces(step.action) ? pipeline->producer : pipeline->consumer;
-    if (side.value_or(role) != role || (side = role, pipeline->producer == pipeline->consumer))
+    if (!side) side = role;
+    if (side != role || pipeline->producer == pipeline->consumer)
       refuse(schedule_.loc,
              fmt::format("the pipeline '{}' needs one role that produces, and another that consumes", step.name));
     return pipeline - division_.pipelines.begin();
@@ -210,12 +208,14 @@ class Divider {
     });
   }
 
-  /// They may be what lets TMA make a load, so a role keeps those about values that it has anyway.
+  /// They may be what lets TMA make a load, so a role keeps those about values that it has anyway. Its threads are not
+  /// the source's.
   void keepAssumptions(size_t role) {
     for (const auto& [loop, roles] : entered_) {
       for (Operation& operation : division_.loops[loop].operations) {
         bool kept = (roles & only(role)) && operation.body.size() == 1 &&
-                    isCallOf(operation.body[0], isa::assumption()) && accessesOf(operation.guardedBody()).empty();
+                    isCallOf(operation.body[0], isa::assumption()) && accessesOf(operation.guardedBody()).empty() &&
+                    !uses(operation.guardedBody(), kernel_.thread);
         if (kept)
           forEachName(operation.guardedBody(), [&](const void* name) {
             kept = kept && (writers_[name].empty() || supplied_[name] == role + 1);

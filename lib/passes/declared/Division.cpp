@@ -45,6 +45,11 @@ Block Division::partOf(const Operation& operation, size_t role) const {
   return whole.guardedBody();
 }
 
+void addNamesOf(const Stmt& stmt, std::unordered_set<const void*>& names) {
+  for (const Expr& var : boundBy(stmt)) names.insert(var.node());
+  if (stmt.as<Alloc>()) names.insert(stmt.as<Alloc>()->buffer.get());
+}
+
 void forEachName(const Block& block, FunctionRef<void(const void*)> visit) {
   std::function<void(const Buffer&)> mention;
   auto inspect = [&](const Expr& node) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "PassContext.h"
@@ -80,6 +81,8 @@ struct Division {
 
 inline bool opens(Action action) { return action == Action::Acquire || action == Action::Wait; }
 inline bool produces(Action action) { return action == Action::Acquire || action == Action::Commit; }
+/// Adds the variables that the statement binds, or the local buffer that it allocates.
+void addNamesOf(const Stmt& stmt, std::unordered_set<const void*>& names);
 /// Visits the variables and local buffers that the block mentions.
 void forEachName(const Block& block, FunctionRef<void(const void*)> visit);
 int greatestLag(const std::vector<Entry>& list);
@@ -87,7 +90,8 @@ int greatestLag(const std::vector<Entry>& list);
 
 /// Gives each role its list for each loop. A role also gets the statements that compute its own variables.
 Division divide(const PassContext& ctx, const Kernel& kernel);
-/// Proves that the roles compute what the statements do in order. It lowers the depths that would change that.
+/// Proves that the roles compute what the statements do in order. On the way it lowers the depths that would change
+/// that, and finds `namesThreads` and `loadsAhead`.
 void checkMeaning(const PassContext& ctx, const Kernel& kernel, Division& division);
 /// Proves that the roles never all wait.
 void checkProgress(const Division& division);

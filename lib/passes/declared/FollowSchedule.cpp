@@ -1,9 +1,10 @@
 // Builds the kernel that a declared schedule describes, and leaves no schedule and no mark. Where it cannot prove that
 // this keeps the result, it fails, and the kernel is compiled again with the choice `schedule=0`.
 //
-//     for k: copy(A[k], a); gemm(a, ...)   =>   threads 0..32:  for k: wait empty[s]; bulk copy(A[k], a[s]); arrive
-//     full[s]
-//                                               threads 32..64: for k: wait full[s]; issue gemm(a[s]); commit empty[s]
+//     for k:                     threads 0..32:
+//       copy(A[k], a)      =>      for k: wait empty[s]; bulk copy(A[k], a[s]); arrive on full[s]
+//       gemm(a, ...)             threads 32..64:
+//                                  for k: wait full[s]; issue gemm(a[s], ...); commit to empty[s]
 //
 // What comes out is what an author would write by hand, and later passes take its barriers for the source's own.
 #include <algorithm>
@@ -23,14 +24,11 @@
 namespace tlc::declared {
 namespace {
 
-constexpr int kGroupThreads = 128;
-
 /// A turn or a stage may end the branch that a role has bound a variable in.
 void checkBindings(const Block& block, const std::unordered_set<const void*>& bound,
                    std::unordered_set<const void*> visible) {
   for (const Stmt& stmt : block) {
-    for (const Expr& var : boundBy(stmt)) visible.insert(var.node());
-    if (stmt.as<Alloc>()) visible.insert(stmt.as<Alloc>()->buffer.get());
+    addNamesOf(stmt, visible);
     forEachName({mapBlocks(stmt, [](const Block&) { return Block{}; })}, [&](const void* name) {
       if (bound.contains(name) && !visible.contains(name))
         refuse(stmt.loc(),
@@ -54,12 +52,11 @@ class Specialiser {
   Kernel run() {
     kernel_.threads = schedule_.warps * kWarp;
     kernel_.threadsAreFree = false;
+    // The hint was given for fewer threads, and would leave these too few registers.
+    kernel_.minResidentBlocks = std::min(kernel_.minResidentBlocks, 1);
     for (const Pipeline& pipeline : division_.pipelines) rings_.push_back(addRingOf(pipeline));
     std::unordered_set<const void*> bound;
-    walk(source_.body, [&](const Stmt& stmt) {
-      for (const Expr& var : boundBy(stmt)) bound.insert(var.node());
-      if (stmt.as<Alloc>()) bound.insert(stmt.as<Alloc>()->buffer.get());
-    });
+    walk(source_.body, [&](const Stmt& stmt) { addNamesOf(stmt, bound); });
     Block roles;
     for (size_t index = 0; index < schedule_.roles.size(); ++index) {
       const DeclaredRole& role = schedule_.roles[index];
@@ -171,12 +168,17 @@ class Specialiser {
     Block block;
     int atLaunch = launchRegisters(kernel_.threads, 1);
     for (int first = 0, end = 0; first < kernel_.threads; first = end) {
-      int registers = groups[first / kGroupThreads];
-      while (end < kernel_.threads && groups[end / kGroupThreads] == registers) end += kGroupThreads;
+      int registers = groups[first / kWarpgroup];
+      while (end < kernel_.threads && groups[end / kWarpgroup] == registers) end += kWarpgroup;
       Threads range{first, end - first, {call(isa::setMaxRegisters(registers > atLaunch), {makeInt(registers)}, loc_)}};
       std::ranges::copy_if(roles, std::back_inserter(range.body), [&](const Stmt& role) {
         return first <= role.as<Threads>()->first && role.as<Threads>()->first < end;
       });
+      if (const auto* role = range.body.back().as<Threads>(); role && role->count == range.count) {
+        Block body = role->body;
+        range.body.pop_back();
+        append(range.body, body);
+      }
       block.emplace_back(std::move(range), loc_);
     }
     return block;

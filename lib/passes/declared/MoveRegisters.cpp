@@ -5,21 +5,25 @@
 #include "declared/Division.h"
 #include "schedule/Budget.h"
 #include "tlc/analysis/Effects.h"
+#include "tlc/ir/Traverse.h"
 
 namespace tlc::declared {
 namespace {
 
-constexpr int kGroupWarps = 4, kFewestRegisters = 24, kMostRegisters = 256;
+constexpr int kGroupWarps = 4, kFewestRegisters = 24, kBesideFragment = 40, kMostRegisters = 256;
 
 /// One instruction may name all of a thread's part of a fragment, and cannot be assembled with fewer registers.
 int leastRegisters(const Division& division, size_t role) {
   const DeclaredRole& declared = division.schedule.roles[role];
   int64_t bytes = 0;
   for (const Operation& operation : division.loops[0].operations)
-    for (const Access& access : accessesOf(division.partOf(operation, role)))
-      if (access.buffer->scope == Scope::Fragment && !access.extent.empty())
-        bytes = std::max(bytes, bytesOf(access.buffer->type, product(access.extent)));
-  return kFewestRegisters +
+    walk(division.partOf(operation, role), [&](const Stmt& stmt) {
+      for (const Access& access : isTileOperation(stmt) ? ownAccesses(stmt) : std::vector<Access>{})
+        if (access.buffer->scope == Scope::Fragment || (access.buffer->scope == Scope::Tensor && !stmt.as<Gemm>()))
+          bytes = std::max(bytes, bytesOf(access.buffer->type, product(access.extent)));
+    });
+  if (bytes == 0) return kFewestRegisters;
+  return kBesideFragment +
          static_cast<int>(ceilDiv(bytes, int64_t{4} * kWarp * (declared.endWarp - declared.firstWarp)));
 }
 
@@ -40,9 +44,8 @@ std::vector<int> moveRegisters(const PassContext& ctx, const Division& division)
   for (size_t index = 0; index < schedule.roles.size(); ++index) {
     const DeclaredRole& role = schedule.roles[index];
     int wanted = role.registers == 0 ? atLaunch : role.registers;
-    if (wanted % 8 != 0 || wanted > kMostRegisters || wanted < std::min(atLaunch, leastRegisters(division, index)))
-      return stay(fmt::format("the role '{}' needs a multiple of 8, from {} to {}", role.name,
-                              std::min(atLaunch, leastRegisters(division, index)), kMostRegisters));
+    wanted = static_cast<int>(std::min<int64_t>(
+        roundUp(std::max(wanted, std::min(atLaunch, leastRegisters(division, index))), 8), kMostRegisters));
     for (int warp = role.firstWarp; warp < role.endWarp; ++warp)
       groups[warp / kGroupWarps] = std::max(groups[warp / kGroupWarps], wanted);
   }

@@ -45,20 +45,20 @@ Kernel Lowering::run() {
 
 /// An array that one top-level range of threads alone uses is declared there.
 Block Lowering::declareRegisters(Block body) {
-  std::vector<std::unordered_set<Buffer>> touched;
-  for (const Stmt& stmt : body) {
-    touched.emplace_back();
-    for (const Access& access : accessesOf(stmt)) touched.back().insert(access.buffer);
+  // The position of each array's only user, if that is a range of threads.
+  std::unordered_map<Buffer, std::optional<size_t>> users;
+  for (size_t i = 0; i < body.size() && !registers_.empty(); ++i) {
+    for (const Access& access : accessesOf(body[i])) {
+      std::optional<size_t>& user = users.try_emplace(access.buffer, i).first->second;
+      if (user != i || !body[i].as<Threads>()) user.reset();
+    }
   }
   Block top;
   std::vector<Block> inner(body.size());
   for (const Tile& tile : source_.tiles) {
     if (!registers_.contains(tile.buffer)) continue;
     const Buffer& array = registers_.at(tile.buffer);
-    auto has = [&](const auto& buffers) { return buffers.contains(array); };
-    size_t user = std::ranges::find_if(touched, has) - touched.begin();
-    bool alone = std::ranges::count_if(touched, has) == 1 && body[user].as<Threads>();
-    (alone ? inner[user] : top).emplace_back(Alloc{array}, array->loc);
+    (users[array] ? inner[*users[array]] : top).emplace_back(Alloc{array}, array->loc);
   }
   for (size_t i = 0; i < body.size(); ++i) {
     top.push_back(inner[i].empty() ? body[i] : mapBlocks(body[i], [&](const Block& block) {

@@ -9,10 +9,12 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <unordered_set>
 
 #include "common/Bulk.h"
 #include "common/Dependence.h"
 #include "common/Product.h"
+#include "common/Reaches.h"
 #include "common/Slice.h"
 #include "schedule/Budget.h"
 #include "schedule/Fills.h"
@@ -103,10 +105,10 @@ class RoleBuilder {
     return windowOf(block, fill, tile.tile, [&](const Stmt& stmt) { return fills(tile, stmt); });
   }
 
-  static int64_t sharedBytes(const Kernel& kernel) {
+  int64_t sharedBytes(const Kernel& kernel) const {
     int64_t bytes = 0;
     for (const Tile& tile : kernel.tiles)
-      if (tile.buffer->scope == Scope::Shared && touches(kernel.body, tile.buffer)) bytes += storageBytes(tile);
+      if (tile.buffer->scope == Scope::Shared && reaches_.isUsed(tile.buffer)) bytes += storageBytes(tile);
     return bytes;
   }
 
@@ -136,7 +138,8 @@ class RoleBuilder {
 
   void join(const ProducedTile& tile) {
     Ring ring{.members = {{tile}}, .bulk = tile.bulk};
-    sign(source_.body, tile, ring);
+    sign(reaches_.blockOf(tile.tile), tile, ring);
+    for (const Stmt& fill : tile.fills) fills_.insert(fill.identity());
     for (Ring& other : rings_) {
       if (other.signature != ring.signature || other.bulk != ring.bulk) continue;
       other.members.push_back({tile});
@@ -255,6 +258,7 @@ class RoleBuilder {
   }
 
   std::pair<const Ring*, const Member*> find(const Stmt& stmt) const {
+    if (!fills_.contains(stmt.identity())) return {};
     for (const Ring& ring : rings_)
       for (const Member& member : ring.members)
         if (fills(member.source, stmt)) return {&ring, &member};
@@ -262,6 +266,7 @@ class RoleBuilder {
   }
 
   bool isAssumedByFill(const Stmt& stmt) const {
+    if (!stmt.as<Call>()) return false;
     for (const Ring& ring : rings_)
       for (const Member& member : ring.members)
         if (std::ranges::count(member.source.assumptions, stmt.identity(), &Stmt::identity) > 0) return true;
@@ -394,7 +399,10 @@ class RoleBuilder {
   const Kernel& source_;
   Kernel kernel_;
   SourceLoc loc_;
+  Reaches reaches_{source_.body};
   std::vector<Ring> rings_;
+  /// Those of all the rings.
+  std::unordered_set<const void*> fills_;
   Expr rank_;
 };
 

@@ -21,8 +21,7 @@ bool hasOwnOrdering(const PassContext& ctx, const Kernel& kernel) {
            if (const auto* call = stmt.as<Call>()) {
              const Instruction& row = *call->instruction;
              bool harmless = &row == &isa::syncWarp() || &row == &isa::wgmmaWait() || row.result;
-             return (row.synchronises && !harmless) || &row == &isa::setMaxRegisters(true) ||
-                    &row == &isa::setMaxRegisters(false) || &row == &isa::asyncCommit();
+             return (row.synchronises && !harmless) || movesRegisters(stmt) || &row == &isa::asyncCommit();
            }
            if (const auto* jump = stmt.as<Jump>()) return jump->kind == JumpKind::Return;
            return stmt.as<Copy>() && stmt.as<Copy>()->engine != CopyEngine::Threads;
@@ -138,8 +137,12 @@ bool leavesProductsRunning(const Block& block) {
   return pending || nested;
 }
 
+bool hasPipelinedLoop(const Block& block) {
+  return contains(block, [](const Stmt& stmt) { return stmt.as<For>() && stmt.as<For>()->stages > 0; });
+}
+
 int slotsFor(const PassContext& ctx, int stages) {
-  stages = static_cast<int>(std::clamp<int64_t>(ctx.choice("stages").value_or(stages), 1, 16));
+  stages = static_cast<int>(std::clamp<int64_t>(ctx.choice("stages").value_or(stages), 1, kMostSlots));
   if (ctx.frugality >= Frugality::OneStage) return 1;
   if (ctx.frugality >= Frugality::TwoStages) return std::min(stages, 2);
   return ctx.frugality >= Frugality::OneStageLess && stages > 2 ? stages - 1 : stages;

@@ -38,6 +38,8 @@ Window windowOf(const Block& block, size_t fill, const Buffer& tile, FunctionRef
 /// in use beyond their windows.
 bool leavesProductsRunning(const Block& block);
 
+bool hasPipelinedLoop(const Block& block);
+
 /// The slots of a ring in a loop with that hint, at this frugality.
 int slotsFor(const PassContext& ctx, int stages);
 

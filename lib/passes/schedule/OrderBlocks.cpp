@@ -41,7 +41,8 @@ class Planner {
   Planner(const PassContext& ctx, const Kernel& kernel) : ctx_(ctx), kernel_(kernel), facts_(ctx.factsFor(kernel)) {
     order_.axes.resize(kernel.blocks.size());
     std::iota(order_.axes.begin(), order_.axes.end(), 0);
-    for (const Expr& block : kernel.blocks)
+    // Only pipelined loops and their fills are held against the axes.
+    for (const Expr& block : hasPipelinedLoop(kernel.body) ? kernel.blocks : std::vector<Expr>{})
       onAxis_.emplace_back(kernel.body, [&](const Expr& node) { return node == block; }, false);
   }
 
@@ -70,7 +71,7 @@ class Planner {
     for (const Expr& extent : kernel_.grid) total = total * extent;
     bool even = (!uneven_ || order_.isSloped()) && !irregular_;
     // Without products a block has little to set up, and the hardware's own scheduler balances blocks better.
-    bool multiplies = contains(kernel_.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
+    bool multiplies = containsA<Gemm>(kernel_.body);
     bool wanted = even && multiplies && facts_.range(total).max > ctx_.target.processors;
     order_.persistent = !produced.empty() && ctx_.frugality < Frugality::NoPersistence &&
                         ctx_.choice("persistent").value_or(wanted) != 0;
@@ -138,9 +139,10 @@ class Planner {
   }
 
   void followStores() {
+    if (kernel_.blocks.size() == 1) return;
     for (const Access& access : accessesOf(kernel_.body)) {
       if (!access.writes || access.buffer->scope != Scope::Global || access.origin.size() < 2) continue;
-      for (size_t axis = 0; axis < onAxis_.size(); ++axis)
+      for (size_t axis = 0; axis < kernel_.blocks.size(); ++axis)
         if (isLong(axis) && uses(access.origin.back(), kernel_.blocks[axis])) return putFirst(axis);
     }
   }

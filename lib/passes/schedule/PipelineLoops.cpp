@@ -12,6 +12,7 @@
 
 #include "common/Dependence.h"
 #include "common/Product.h"
+#include "common/Reaches.h"
 #include "common/Slice.h"
 #include "schedule/Fills.h"
 #include "schedule/SchedulePasses.h"
@@ -28,7 +29,7 @@ constexpr int64_t kStagedBytes = 256;
 std::string obstacleToRings(const For& loop) {
   if (mayJumpOut(loop.body)) return "the loop has a break, continue or return; use its extent or an if instead";
   // Groups of asynchronous copies are counted per thread, so only one loop of a nest can have them: the innermost.
-  if (contains(loop.body, [](const Stmt& inner) { return inner.as<For>() && inner.as<For>()->stages > 0; }))
+  if (hasPipelinedLoop(loop.body))
     return "a pipelined loop is inside its loop; move it there, or drop the inner num_stages";
   auto orders = [](const Stmt& inner) {
     const auto* call = inner.as<Call>();
@@ -125,7 +126,7 @@ class Pipeliner {
       int count = 0;
       walk(body, [&](const Stmt& inner) { count += isAny(inner) ? 1 : 0; });
       auto [everywhere, isNew] = windowed_.try_emplace(fill.second);
-      if (isNew) everywhere->second = isWindowed(source_.body, fill.second, isAny);
+      if (isNew) everywhere->second = isWindowed(reaches_.statementsOf(fill.second), fill.second, isAny);
       return count > 1 || !isWindowed(body, fill.second, isThis) || !everywhere->second;
     });
   }
@@ -211,6 +212,7 @@ class Pipeliner {
   const PassContext& ctx_;
   const Kernel& source_;
   Kernel kernel_;
+  Reaches reaches_{source_.body};
   /// Those of the loop at hand, and their tiles.
   std::vector<std::pair<Stmt, Buffer>> fills_;
   std::unordered_set<const void*> moved_;
@@ -221,6 +223,7 @@ class Pipeliner {
 }  // namespace
 
 Kernel pipelineLoops(const PassContext& ctx, const Kernel& kernel) {
+  if (!hasPipelinedLoop(kernel.body)) return kernel;
   Pipeliner pipeliner(ctx, kernel);
   Kernel result = contains(kernel.body, &isProducer) || ctx.frugality >= Frugality::NoRings ? kernel : pipeliner.run();
   pipeliner.explain(kernel.body);

@@ -5,6 +5,7 @@
 #include "common/Bulk.h"
 #include "common/Dependence.h"
 #include "common/Patches.h"
+#include "common/Reaches.h"
 #include "tlc/analysis/Effects.h"
 #include "tlc/isa/Portable.h"
 
@@ -21,14 +22,15 @@ class ProducerSearch {
   std::vector<ProducedTile> run() {
     survey(kernel_.body, Site::of(ctx_, kernel_), 0);
     if (std::ranges::none_of(tiles_, [](const ProducedTile& produced) { return produced.stages > 0; })) return {};
+    Reaches reaches(kernel_.body);
     std::erase_if(tiles_, [&](const ProducedTile& produced) {
       std::unordered_set<const void*> fills;
       for (const Stmt& fill : produced.fills) fills.insert(fill.identity());
       auto opens = [&](const Stmt& stmt) { return fills.contains(stmt.identity()); };
       bool wanted = produced.stages > 0 || (produced.bulk && ctx_.frugality < Frugality::NoStaging);
-      return !wanted || !isWindowed(kernel_.body, produced.tile, opens);
+      return !wanted || !isWindowed(reaches.statementsOf(produced.tile), produced.tile, opens);
     });
-    bool multiplies = contains(kernel_.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
+    bool multiplies = containsA<Gemm>(kernel_.body);
     auto pays = [&](const ProducedTile& produced) { return produced.stages > 0 && (produced.bulk || multiplies); };
     return std::ranges::any_of(tiles_, pays) ? tiles_ : std::vector<ProducedTile>{};
   }
@@ -95,7 +97,7 @@ class ProducerSearch {
 
 std::vector<ProducedTile> findProducedTiles(const PassContext& ctx, const Kernel& kernel) {
   if (!ctx.target.has(Feature::BulkCopy) || ctx.frugality >= Frugality::NoRings || ctx.choice("producer") == 0 ||
-      hasOwnOrdering(ctx, kernel))
+      !hasPipelinedLoop(kernel.body) || hasOwnOrdering(ctx, kernel))
     return {};
   if (kernel.threads % 32 != 0 || kernel.threads + 128 > ctx.target.maxThreads) {
     if (contains(kernel.body, [](const Stmt& stmt) {

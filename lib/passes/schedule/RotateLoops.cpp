@@ -168,7 +168,7 @@ class Rotator {
 }  // namespace
 
 Kernel rotateLoops(const PassContext& ctx, const Kernel& kernel) {
-  if (!ctx.target.has(Feature::WarpgroupMma)) return kernel;
+  if (!ctx.target.has(Feature::WarpgroupMma) || !containsA<Gemm>(kernel.body)) return kernel;
   // Both accumulators and the operand are live at once.
   int needed = registersNeeded(kernel);
   Budget budget = planBudget(ctx, kernel, ctx.target.sharedBytes, false);

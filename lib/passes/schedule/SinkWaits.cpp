@@ -26,7 +26,7 @@ constexpr size_t kFarthest = 16;
 bool isStraight(const Stmt& stmt) {
   bool simple = stmt.as<Parallel>() || stmt.as<Copy>() || stmt.as<Fill>() || stmt.as<Reduce>() || stmt.as<Let>() ||
                 isWarpgroupProduct(stmt);
-  return simple && !contains({stmt}, [](const Stmt& inner) { return inner.as<Call>() != nullptr; });
+  return simple && !containsA<Call>({stmt});
 }
 
 bool takesRegisters(const Stmt& product) { return product.as<Gemm>()->a.buffer->scope == Scope::Fragment; }

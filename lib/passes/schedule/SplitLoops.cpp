@@ -148,6 +148,7 @@ std::optional<Block> dropSelfCopy(const Stmt& stmt) {
 }  // namespace
 
 Kernel splitLoops(const PassContext& ctx, const Kernel& kernel) {
+  if (!containsA<Gemm>(kernel.body)) return kernel;
   Kernel result = kernel;
   std::optional<bool> hasProducer;
   result.body =

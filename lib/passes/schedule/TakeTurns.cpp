@@ -73,7 +73,7 @@ Kernel takeTurns(const PassContext& ctx, const Kernel& kernel) {
     const auto* role = stmt.as<Threads>();
     if (!role || role->role != Role::Consumer || role->count % kWarpgroup != 0 || role->count == kWarpgroup) continue;
     int groups = role->count / kWarpgroup;
-    bool ranged = contains(role->body, [](const Stmt& inner) { return inner.as<Threads>() != nullptr; });
+    bool ranged = containsA<Threads>(role->body);
     bool fenced = contains(role->body, [](const Stmt& inner) { return isCallOf(inner, isa::scheduleFence()); });
     bool longProducts = contains(role->body, [&](const Stmt& inner) {
       return isIssue(inner) && inner.as<Gemm>()->a.buffer->scope == Scope::Fragment &&

@@ -83,7 +83,7 @@ std::vector<const Touch*> Hazards::touchesOf(const Stmt& stmt, const Position& p
       if (!atomic->result && atomic->op < AtomicOp::Exchange) touch.commutes = atomic->op;
       touch.releases = access.writes && atomic->order >= MemoryOrder::Release;
       touch.acquires = access.reads && acquires(atomic->order);
-    } else if (call) {
+    } else if (call && !access.isLoad) {
       if (access.atomic) touch.commutes = AtomicOp::Add;
       touch.queue = queueJoinedBy(stmt);
       touch.signalsEnd = call->instruction->asyncProxy && !touch.queue;

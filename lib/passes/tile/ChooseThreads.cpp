@@ -38,7 +38,7 @@ Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel) {
   Kernel result = kernel;
   result.minResidentBlocks =
       static_cast<int>(std::clamp<int64_t>(ctx.choice("resident-blocks").value_or(kernel.minResidentBlocks), 0, 32));
-  bool multiplies = contains(kernel.body, [](const Stmt& stmt) { return stmt.as<Gemm>() != nullptr; });
+  bool multiplies = containsA<Gemm>(kernel.body);
   // One warp of the source may be half of the hardware's, which has no matrix instruction for it.
   if (multiplies && kernel.threads == 32 && mayChangeThreads(kernel)) result.threads = ctx.target.lanes;
   if (multiplies && ctx.target.platform == Platform::Cuda && kernel.threads == 128 && mayChangeThreads(kernel) &&

@@ -72,7 +72,7 @@ class Converter {
   }
 
   void addScalarMisfits(const Block& block, const Site& site, bool diverges, std::vector<Buffer>& found) const {
-    diverges = diverges || (block.size() > 1 && contains(block, [](const Stmt& s) { return s.as<Jump>() != nullptr; }));
+    diverges = diverges || (block.size() > 1 && containsA<Jump>(block));
     for (const Stmt& stmt : block) {
       bool differs = diverges || divergence_.affects(stmt);
       addOwnMisfits(stmt, site, differs, found);
@@ -335,6 +335,8 @@ class Converter {
 }  // namespace
 
 Kernel convertLayouts(const PassContext& ctx, const Kernel& kernel) {
+  if (std::ranges::none_of(kernel.tiles, [](const Tile& tile) { return tile.buffer->scope == Scope::Fragment; }))
+    return kernel;
   Kernel result = kernel;
   result.body = Converter(ctx, result).convert(kernel.body, Site::of(ctx, kernel), {});
   return result;

@@ -27,7 +27,7 @@ class Normaliser {
     apply([&](const Stmt& stmt) { return stmt.as<Parallel>() ? gatherUpdates(stmt) : std::nullopt; });
     moveToSharedMemory();
     apply([&](const Stmt& stmt) { return evaluateFirst(stmt); });
-    hasRanges_ = contains(kernel_.body, [](const Stmt& stmt) { return stmt.as<Threads>() != nullptr; });
+    hasRanges_ = containsA<Threads>(kernel_.body);
     apply([&](const Stmt& stmt) -> std::optional<Block> {
       if (const auto* reduce = stmt.as<Reduce>()) return normalise(*reduce, stmt.loc());
       if (const auto* scan = stmt.as<Scan>()) return expandInSlabs(*scan, stmt.loc());
@@ -122,7 +122,7 @@ class Normaliser {
           if (access.writes && !insideParallel(stmt)) note(access.buffer, "it is written on the way to a jump");
       }
     });
-    if (contains(kernel_.body, [](const Stmt& stmt) { return stmt.as<Jump>() != nullptr; })) {
+    if (containsA<Jump>(kernel_.body)) {
       Dependence divergence(kernel_.body, [&](const Expr& node) { return node == kernel_.thread; }, true);
       forEachStraggling(kernel_.body, divergence, [&](const Stmt& stmt) {
         for (const Access& access : accessesOf(stmt)) note(access.buffer, "it is used after some threads have jumped");

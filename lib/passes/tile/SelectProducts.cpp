@@ -11,6 +11,7 @@
 #include "common/Product.h"
 #include "common/Site.h"
 #include "schedule/Budget.h"
+#include "schedule/Fills.h"
 #include "tile/Interleaving.h"
 #include "tile/TilePasses.h"
 #include "tlc/isa/Nvidia.h"
@@ -198,13 +199,13 @@ class Selector {
         return fmt::format("K must be the last axis of '{}' for this type", region->buffer->name);
     }
     int64_t width = sizes.n / gemm.columnGroups;
-    int registers = launchRegisters(kernel_.threads + kWarpgroup, 1);  // With room for a producer.
+
     for (form.n = static_cast<int>(std::min<int64_t>(width, 256)); form.n >= 8; form.n -= 8) {
       if (width % form.n != 0) continue;
       for (DType accumulator : {gemm.c.buffer->type, widened(gemm.c.buffer->type)}) {
         form.cType = accumulator;
         gemm.instruction = gemm.isSparse() ? isa::sparseWarpgroupProduct(form) : isa::wgmma(form);
-        if (!gemm.instruction || registersToIssue(*gemm.instruction) > registers) continue;
+        if (!gemm.instruction || registersToIssue(*gemm.instruction) > registers_) continue;
         int depth = gemm.instruction->matrix->k;
         return sizes.k % depth == 0 ? "" : fmt::format("K is not a multiple of {}", depth);
       }
@@ -316,6 +317,10 @@ class Selector {
   Kernel& kernel_;
   Interleaving interleaving_;
   std::unordered_set<Buffer> viewed_, withoutWarpgroups_, accumulators_, claimed_;
+  /// Of each thread at the launch, with room for a producer if the kernel may get one.
+  int registers_ = hasOwnOrdering(ctx_, kernel_)
+                       ? launchRegisters(kernel_.threads, std::max(kernel_.minResidentBlocks, 1))
+                       : launchRegisters(kernel_.threads + kWarpgroup, 1);
   std::unordered_set<int64_t> heightsByRow_;
 };
 

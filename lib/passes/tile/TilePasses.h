@@ -11,6 +11,7 @@ namespace tlc {
 std::vector<Kernel> versionKernel(const PassContext& ctx, const Kernel& kernel);
 Kernel inlineIndices(const PassContext& ctx, const Kernel& kernel);
 Kernel chooseThreads(const PassContext& ctx, const Kernel& kernel);
+Kernel fitRegisters(const PassContext& ctx, const Kernel& kernel);
 Kernel findThreadRanges(const PassContext& ctx, const Kernel& kernel);
 Kernel promoteTiles(const PassContext& ctx, const Kernel& kernel);
 Kernel scanByWarps(const PassContext& ctx, const Kernel& kernel);
