@@ -81,7 +81,8 @@ const Program& Compilation::source() {
                          .bindings = request_.bindings,
                          .importPaths = request_.importPaths,
                          .target = target_,
-                         .closure = session_.options.closure},
+                         .closure = session_.options.closure,
+                         .outlines = session_.outlines.get()},
                         sources_, diagnostics_);
   });
   session_.dependOn(sources_);

@@ -8,6 +8,7 @@
 #include "Cache.h"
 #include "Log.h"
 #include "Options.h"
+#include "tlc/elaborate/Elaborate.h"
 #include "tlc/passes/Pipeline.h"
 #include "tlc/support/FunctionRef.h"
 
@@ -25,6 +26,7 @@ class Session {
   PipelineOptions pipeline;
   /// The files that the main thread reads.
   SourceSet sources;
+  const std::shared_ptr<python::Outlines> outlines = python::makeOutlines();
 
   const Assembler& assembler(Platform platform);
 

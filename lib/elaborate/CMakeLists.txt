@@ -29,6 +29,7 @@ tlc_library(Elaborate
     Methods.cpp
     Module.cpp
     Operators.cpp
+    Outline.cpp
     Patterns.cpp
     ProductBuiltins.cpp
     Programs.cpp

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <mutex>
 
 #include "Module.h"
 
@@ -75,32 +74,19 @@ Value importName(Interpreter& in, Module& from, const Node& node, const std::str
 
 }  // namespace
 
-/// The text is one of the library's, which a process parses once, however many variants it compiles.
-const Node* Interpreter::parseText(std::string_view text) {
-  struct Parsed {
-    SourceFile file;
-    SyntaxTree tree;
-  };
-  static std::mutex mutex;
-  static std::map<std::string_view, Parsed> library;
-  std::lock_guard lock(mutex);
-  Parsed& parsed = library[text];
-  if (!parsed.tree.root) {
-    parsed.file.text = text;
-    parsed.tree = parseModule(parsed.file);
-  }
-  return parsed.tree.root;
-}
-
 Module& Interpreter::loadFile(const std::string& path) {
   std::error_code ignored;
   Module*& module = modules_[fs::weakly_canonical(fs::absolute(path, ignored), ignored).string()];
   if (module) return *module;
   fs::path file(path);
   bool isFolder = file.filename() == ".", isPackage = isFolder || file.filename() == "__init__.py";
-  const Node* root = isFolder ? nullptr : trees_.emplace_back(parseModule(sources.load(path, loc))).root;
+  const Outline* outline = nullptr;
+  if (!isFolder) {
+    const SourceFile& source = sources.load(path, loc);
+    outline = options.outlines ? &options.outlines->of(source.path, source.text) : &outlines_.emplace_back(source);
+  }
   fs::path name = isPackage ? file.parent_path().filename() : file.stem();
-  module = make<Module>(name == "__main__" ? "main" : name.string(), file.parent_path().string(), root, false);
+  module = make<Module>(name == "__main__" ? "main" : name.string(), file.parent_path().string(), outline, false);
   module->isPackage = isPackage;
   return *module;
 }

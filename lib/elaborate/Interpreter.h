@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "Outline.h"
 #include "Value.h"
 #include "tlc/elaborate/Elaborate.h"
 #include "tlc/support/FunctionRef.h"
@@ -174,7 +175,6 @@ class Interpreter {
   void setAttribute(const Value& object, const std::string& name, const Value& value);
 
   // Imports.cpp
-  const Node* parseText(std::string_view text);
   Module& loadFile(const std::string& path);
   /// One of the modules that the compiler carries; null if there is no such.
   Module* library(const std::string& name);
@@ -193,6 +193,7 @@ class Interpreter {
   /// Text that is in no file of the user's. Its path is empty.
   std::deque<SourceFile> texts_;
   std::deque<SyntaxTree> trees_;
+  std::deque<Outline> outlines_;
   Value ellipsis_;
   int64_t steps_ = 0, work_ = 0, bytes_ = 0;
   int depth_ = 0;

@@ -1,6 +1,7 @@
 #include "Module.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "Builder.h"
 
@@ -36,87 +37,50 @@ std::vector<std::span<const Native>> tablesOf(const std::string& module) {
 
 }  // namespace
 
-void forEachTarget(const Node& target, FunctionRef<void(const std::string&)> visit) {
-  if (target.is(Syntax::Name)) return visit(target.text);
-  if (target.is(Syntax::Tuple) || target.is(Syntax::List) || target.is(Syntax::Starred))
-    for (const Node* item : target.children) forEachTarget(*item, visit);
+Module::Module(std::string name, std::string folder, const Outline* outline, bool isLibrary)
+    : name(std::move(name)), folder(std::move(folder)), isLibrary(isLibrary) {
+  if (outline) adopt(*outline);
 }
 
-void forEachBoundName(const Node& statement, FunctionRef<void(const std::string&)> visit) {
-  walk(statement, [&](const Node& node) {
-    switch (node.kind) {
-      case Syntax::Def:
-      case Syntax::Class: visit(node.text); return false;
-      case Syntax::Lambda: return false;
-      case Syntax::Alias: visit(node.optional(0) ? node[0].text : node.text.substr(0, node.text.find('.'))); break;
-      case Syntax::Assign:
-        for (size_t i = 1; i < node.children.size(); ++i) forEachTarget(node[i], visit);
-        break;
-      case Syntax::Item:
-        if (node.optional(1)) forEachTarget(node[1], visit);
-        break;
-      case Syntax::Annotate:
-      case Syntax::Update:
-      case Syntax::For:
-      case Syntax::Walrus:
-      case Syntax::TypeAlias: forEachTarget(node[0], visit); break;
-      default: break;
-    }
-    return true;
-  });
-}
-
-Module::Module(std::string name, std::string folder, const Node* root, bool isLibrary)
-    : name(std::move(name)), folder(std::move(folder)), root(root), isLibrary(isLibrary) {
-  if (root) addUnits(*root, std::nullopt, true);
-}
-
-void Module::addUnits(const Node& block, std::optional<size_t> guard, bool arm) {
-  for (const Node* node : block.children) {
-    size_t index = units_.size();
-    units_.push_back({node, guard, arm});
-    forEachBoundName(node->is(Syntax::If) ? (*node)[0] : *node, [&](const std::string& bound) {
-      std::vector<size_t>& list = bound == "*" ? stars_ : binders_[bound];
-      if (list.empty() || list.back() != index) list.push_back(index);
-    });
-    if (!node->is(Syntax::If)) continue;
-    addUnits((*node)[1], index, true);
-    if (node->optional(2)) addUnits((*node)[2], index, false);
-  }
+void Module::adopt(const Outline& outline) {
+  outline_ = &outline;
+  root = outline.tree.root;
+  runs_.resize(outline.units.size());
 }
 
 bool Module::isReached(Interpreter& in, size_t unit) {
-  auto guard = units_[unit].guard;
+  auto guard = outline_->units[unit].guard;
   if (!guard) return true;
   Interpreter::Depth depth(in);
   if (!isReached(in, *guard)) return false;
   run(in, *guard);
-  return units_[*guard].holds == units_[unit].arm;
+  return runs_[*guard].holds == outline_->units[unit].arm;
 }
 
 void Module::run(Interpreter& in, size_t index) {
-  Unit& unit = units_[index];
-  if (unit.state != Unit::State::Waiting) return;
+  Run& unit = runs_[index];
+  const Node& node = *outline_->units[index].node;
+  if (unit.state != Run::State::Waiting) return;
   unit.names = in.make<Environment>(nullptr);
   Frame frame{.module = this, .names = unit.names, .transparent = true};
   Interpreter::Enter enter(in, frame);
   Restore builder(in.builder, static_cast<Builder*>(nullptr));
   Restore running(running_, std::optional(index));
   {
-    Restore state(unit.state, Unit::State::Running);
-    if (unit.node->is(Syntax::If))
-      unit.holds = truth(in, in.evaluate((*unit.node)[0]));
+    Restore state(unit.state, Run::State::Running);
+    if (node.is(Syntax::If))
+      unit.holds = truth(in, in.evaluate(node[0]));
     else
-      in.execute(*unit.node);
+      in.execute(node);
   }
-  unit.state = Unit::State::Done;
+  unit.state = Run::State::Done;
 }
 
 std::optional<Value> Module::fromStar(Interpreter& in, size_t unit, const std::string& name) {
-  if (name[0] == '_' || units_[unit].state == Unit::State::Running) return std::nullopt;
-  Restore state(units_[unit].state, Unit::State::Running);
+  if (name[0] == '_' || runs_[unit].state == Run::State::Running) return std::nullopt;
+  Restore state(runs_[unit].state, Run::State::Running);
   std::optional<Value> result;
-  walk(*units_[unit].node, [&](const Node& node) {
+  walk(*outline_->units[unit].node, [&](const Node& node) {
     if (!node.is(Syntax::ImportFrom) || node[0].text != "*" || result) return true;
     Value source = importModule(in, *this, node.text);
     auto* missing = source.as<Unavailable>();
@@ -131,13 +95,13 @@ std::optional<Value> Module::fromStar(Interpreter& in, size_t unit, const std::s
 void Module::runMutations(Interpreter& in, const std::string& name, size_t from, size_t to) {
   auto calleeChanges = [&](const Node& use) {
     const Node& callee = use.is(Syntax::Call) ? use[0] : use;
-    auto found = callee.is(Syntax::Name) ? binders_.find(callee.text) : binders_.end();
-    const Node* definition = found == binders_.end() ? nullptr : units_[found->second.back()].node;
+    auto found = callee.is(Syntax::Name) ? outline_->binders.find(callee.text) : outline_->binders.end();
+    const Node* definition = found == outline_->binders.end() ? nullptr : outline_->units[found->second.back()].node;
     return definition && definition->is(Syntax::Def) && changes((*definition)[2], name);
   };
   for (size_t& next = mutated_[name]; (next = std::max(next, from)) < to;) {
     size_t index = next++;
-    const Node& node = *units_[index].node;
+    const Node& node = *outline_->units[index].node;
     bool decorated = node.is(Syntax::Def) || node.is(Syntax::Class);
     bool mutates =
         decorated
@@ -148,7 +112,11 @@ void Module::runMutations(Interpreter& in, const std::string& name, size_t from,
 }
 
 std::optional<Value> Module::global(Interpreter& in, const std::string& name) {
-  if (isLibrary && !root) addUnits(*(root = in.parseText(librarySource(this->name))), std::nullopt, true);
+  if (isLibrary && !root) {
+    // A process parses the library once, however many variants it compiles.
+    static Outlines library;
+    adopt(library.of("", librarySource(this->name)));
+  }
   if (auto found = overrides.find(name); found != overrides.end()) {
     // While its value is computed, the name means what the statements say.
     auto compute = std::move(overrides.extract(found).mapped());
@@ -157,20 +125,20 @@ std::optional<Value> Module::global(Interpreter& in, const std::string& name) {
     return value;
   }
   if (running_)
-    if (Variable* variable = units_[*running_].names->find(name)) return variable->value;
-  size_t end = running_.value_or(units_.size());
-  std::vector<size_t> candidates = stars_;
-  if (auto found = binders_.find(name); found != binders_.end())
+    if (Variable* variable = runs_[*running_].names->find(name)) return variable->value;
+  size_t end = running_.value_or(outline_->units.size());
+  std::vector<size_t> candidates = outline_->stars;
+  if (auto found = outline_->binders.find(name); found != outline_->binders.end())
     candidates.insert(candidates.end(), found->second.begin(), found->second.end());
   std::ranges::sort(candidates, std::greater());
   for (size_t index : candidates) {
     if (index >= end || !isReached(in, index)) continue;
-    if (std::ranges::count(stars_, index) > 0) {
+    if (std::ranges::count(outline_->stars, index) > 0) {
       if (auto value = fromStar(in, index, name)) return value;
-      if (units_[index].node->is(Syntax::ImportFrom)) continue;
+      if (outline_->units[index].node->is(Syntax::ImportFrom)) continue;
     }
     run(in, index);
-    Variable* variable = units_[index].names->find(name);
+    Variable* variable = runs_[index].names->find(name);
     if (!variable) continue;
     if (auto* deferred = variable->value.as<Deferred>()) variable->value = deferred->compute();
     Value value = variable->value;
@@ -214,8 +182,8 @@ std::optional<Value> Module::exported(Interpreter& in, const std::string& name) 
 
 std::vector<std::string> Module::attributeNames() const {
   std::vector<std::string> names;
-  names.reserve(binders_.size());
-  for (const auto& entry : binders_) names.push_back(entry.first);
+  names.reserve(outline_->binders.size());
+  for (const auto& entry : outline_->binders) names.push_back(entry.first);
   for (std::span<const Native> table : tablesOf(name))
     for (const Native& row : table)
       for (std::string& word : splitWords(row.names)) names.push_back(std::move(word));
@@ -225,11 +193,13 @@ std::vector<std::string> Module::attributeNames() const {
   return names;
 }
 
-std::vector<const Node*> Module::definitions(Interpreter& in) {
+std::vector<const Node*> Module::definitions(Interpreter& in, const std::string& name) {
+  std::vector<size_t> all(name.empty() ? runs_.size() : 0);
+  std::iota(all.begin(), all.end(), 0);
   std::vector<const Node*> nodes;
-  for (size_t i = 0; i < units_.size(); ++i) {
+  for (size_t i : mayBind(name) ? outline_->binders.at(name) : all) {
     try {
-      if (units_[i].node->is(Syntax::Def) && isReached(in, i)) nodes.push_back(units_[i].node);
+      if (outline_->units[i].node->is(Syntax::Def) && isReached(in, i)) nodes.push_back(outline_->units[i].node);
     } catch (const Error& error) {
       if (error.diagnostic().kind != "unavailable") throw;
     }

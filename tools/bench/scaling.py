@@ -42,8 +42,13 @@ class Kind:
     first: str = ""
     last: str = ""
     launches: bool = False
+    entries: bool = False
+    """Each repeat is a function of its own, and a variants file builds them all."""
 
     def source(self, count: int) -> str:
+        if self.entries:
+            imports, _, function = Kind(1, self.unit, self.first, self.last).source(1).partition("\n\n")
+            return "\n".join([imports, *(function.replace("def main", f"def main{i}") for i in range(count))])
         units = "".join(self.unit.format(i=i, j=i + 1) + "\n" for i in range(count))
         body = self.first + units + self.last.format(i=count)
         return HEAD + textwrap.indent(body if self.launches else KERNEL + textwrap.indent(body, "    "), "    ")
@@ -75,6 +80,7 @@ KINDS = {
                   OPERANDS, "T.copy(c, Y[0, 0])\n"),
     "kernels": Kind(50, KERNEL + "    " + FRAGMENT + "    T.copy(X[{i} * 8, 0], f)\n    T.copy(f, Y[{i} * 8, 0])",
                     launches=True),
+    "entries": Kind(30, "T.copy(X[0, 0], f)\nT.copy(f, Y[0, 0])", FRAGMENT, entries=True),
 }  # fmt: skip
 
 
@@ -113,7 +119,12 @@ def main() -> int:
             for repeats in (count, 10 * count):
                 path = (args.keep or pathlib.Path(scratch)) / f"{name}{repeats}.tl"
                 path.write_text(kind.source(repeats))
-                costs.append(measure([args.tlc, str(path), "-t", args.t, "-o", f"{scratch}/out.{stage}"], args))
+                source = str(path)
+                if kind.entries:
+                    rows = "".join(f"  - {{file: {path.name}, entry: main{i}}}\n" for i in range(repeats))
+                    path.with_suffix(".yaml").write_text("format: 1\nkernels:\n" + rows)
+                    source = f"--config={path.with_suffix('.yaml')}"
+                costs.append(measure([args.tlc, source, "-t", args.t, "-o", f"{scratch}/out.{stage}"], args))
             (time, memory), (large_time, large_memory) = costs
             worst = max(worst, large_time / time, large_memory / memory)
             print(

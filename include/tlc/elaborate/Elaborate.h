@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +10,12 @@
 #include "tlc/target/Target.h"
 
 namespace tlc {
+
+namespace python {
+class Outlines;
+/// A store of parsed files, for compilations to share. It must outlive their programs and diagnostics.
+std::shared_ptr<Outlines> makeOutlines();
+}  // namespace python
 
 /// `-D NAME=VALUE`, both as written.
 using Binding = std::pair<std::string, std::string>;
@@ -23,6 +30,8 @@ struct ElaborateOptions {
   Target target;
   /// If not empty, a JSON file that gives the entry, its arguments and its free variables (docs/python.md).
   std::string closure;
+  /// If set, a file is parsed only once for all who have the same.
+  python::Outlines* outlines = nullptr;
 };
 
 /// Runs the file's compile-time Python, and gives the entry's Tile IR, named after it. Every file read is in `sources`.
