@@ -36,7 +36,9 @@ if config.sanitized:
     # Stack frames are several times as large, and the tests go to the limits of depth.
     resource.setrlimit(resource.RLIMIT_STACK, (256 << 20, resource.getrlimit(resource.RLIMIT_STACK)[1]))
     # So that a test which expects a refusal does not take a report for one.
-    config.environment["ASAN_OPTIONS"] = config.environment["UBSAN_OPTIONS"] = "exitcode=99"
+    config.environment["UBSAN_OPTIONS"] = "exitcode=99"
+    # NVRTC gives a thread a signal stack of its own, which the sanitizer would then try to unmap.
+    config.environment["ASAN_OPTIONS"] = "exitcode=99:use_sigaltstack=0"
 
 
 nvcc = shutil.which("nvcc", path=config.environment["PATH"]) or ""

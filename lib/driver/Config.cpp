@@ -146,7 +146,8 @@ class VariantsReader {
     yaml_.checkMap(kernel,
                    {"name", "file", "entry", "targets", "bindings", "choices", "select", "at", "when", "variants"});
     base.path = resolve(yaml_.required(kernel, "file"));
-    if (!fs::is_regular_file(base.path)) yaml_.refuse(kernel["file"], fmt::format("there is no file '{}'", base.path));
+    if (std::error_code ignored; !fs::is_regular_file(base.path, ignored))
+      yaml_.refuse(kernel["file"], fmt::format("there is no file '{}'", base.path));
     if (kernel["entry"]) base.entry = yaml_.text(kernel["entry"]);
     for (const YAML::Node& name : Document::items(kernel["select"])) base.selectors.push_back(yaml_.text(name));
     readTargets(kernel, base);

@@ -134,16 +134,17 @@ std::optional<Layout> fitLayout(Interpreter& in, const IndexMap& map, const Expr
     extents.push_back(*given);
     if (product(extents) * map.replicas > 1 << 18) return std::nullopt;
   }
-  bool constant = true;
+  bool named = true;  // Each element has a constant thread, which is not negative.
   int64_t threads = 0;
   auto layout = fitFragment(extents, map.replicas, [&](const Shape& element, int64_t replica) {
     ExprMap values;
     for (size_t axis = 0; axis < element.size(); ++axis) values[map.vars[axis]] = makeInt(element[axis]);
     if (map.replica) values[map.replica] = makeInt(replica);
     auto thread = asInt(substitute(map.results[0], values));
-    constant = constant && thread;
-    threads = std::max(threads, thread.value_or(0) + 1);
-    return thread.value_or(0);
+    named = named && thread >= 0;
+    int64_t number = std::clamp<int64_t>(thread.value_or(0), 0, INT32_MAX);
+    threads = std::max(threads, number + 1);
+    return number;
   });
 
   Launch& launch = *in.builder->launch;
@@ -153,7 +154,7 @@ std::optional<Layout> fitLayout(Interpreter& in, const IndexMap& map, const Expr
     in.error("layout",
              fmt::format("the T.Fragment uses {} threads, but the kernel has {}", threads, launch.kernel.threads));
   // Padding may take a fitted layout past the last thread.
-  if (!layout || !constant || layout->firstThread + layout->size(Hardware::Thread) > launch.kernel.threads)
+  if (!layout || !named || layout->firstThread + layout->size(Hardware::Thread) > launch.kernel.threads)
     return std::nullopt;
   return layout;
 }

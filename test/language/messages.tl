@@ -279,3 +279,9 @@ def stages_by_position(X: Matrix):
     with T.Kernel(1):
         for k in T.Pipelined(4, 2):  # warning: the second argument of T.Pipelined is its end
             X[k, 0] = 1
+
+def thread_before_the_first(X: Matrix):
+    with T.Kernel(1):
+        tile = T.alloc_shared((64, 64), T.float16)
+        threads = T.Fragment((64, 64), forward_thread_fn=lambda i, j: i - 1)
+        T.copy(X, tile, loop_layout=threads)  # warning: this copy's 'loop_layout' is ignored

@@ -152,7 +152,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
 
 /* What `tlc --run` uses besides. */
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  return *address = (CUdeviceptr)aligned_alloc(256, bytes + 256), CUDA_SUCCESS;
+  return *address = (CUdeviceptr)aligned_alloc(256, bytes / 256 * 256 + 256), CUDA_SUCCESS;
 }
 CUresult cuMemFree(CUdeviceptr address) { return free((void*)address), CUDA_SUCCESS; }
 CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t bytes) {
