@@ -39,7 +39,8 @@ std::vector<std::span<const Native>> tablesOf(const std::string& module) {
 
 Module::Module(std::string name, std::string folder, const Outline* outline, bool isLibrary)
     : name(std::move(name)), folder(std::move(folder)), isLibrary(isLibrary) {
-  if (outline) adopt(*outline);
+  static const Outline kEmpty;
+  adopt(outline ? *outline : kEmpty);
 }
 
 void Module::adopt(const Outline& outline) {

@@ -47,8 +47,7 @@ struct Module : Object {
   std::optional<Value> fromStar(Interpreter& in, size_t unit, const std::string& name);
   void runMutations(Interpreter& in, const std::string& name, size_t from, size_t to);
 
-  static inline const Outline kEmpty;
-  const Outline* outline_ = &kEmpty;
+  const Outline* outline_ = nullptr;
   std::vector<Run> runs_;
   std::optional<size_t> running_;
   /// For each name, how far the statements that change its object have run.

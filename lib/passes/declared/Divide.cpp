@@ -85,8 +85,10 @@ class Divider {
 
   /// A jump may have left a mark unclosed.
   static Block::const_iterator closing(Block::const_iterator mark, Block::const_iterator end) {
-    for (int open = 0; mark != end; ++mark)
-      if (isMark(*mark) && (open += mark->as<Call>()->text.empty() ? -1 : 1) <= 0) break;
+    for (int open = 0; mark != end; ++mark) {
+      if (isMark(*mark)) open += mark->as<Call>()->text.empty() ? -1 : 1;
+      if (open <= 0) break;
+    }
     return mark;
   }
 
@@ -143,7 +145,7 @@ class Divider {
         for (const Stmt& stmt : operation.loop ? Block{} : operation.body) addNamesOf(stmt, written);
         for (const Access& access : accessesOf(operation.body))
           if (access.writes && access.buffer->scope == Scope::Local) written.insert(storageOf(access.buffer).get());
-        for (const void* name : written) writers_[name].push_back({loop, index});
+        std::ranges::for_each(written, [&](const void* name) { writers_[name].push_back({loop, index}); });
       }
     }
   }

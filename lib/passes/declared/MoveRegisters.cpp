@@ -32,8 +32,9 @@ int leastRegisters(const Division& division, size_t role) {
 std::vector<int> moveRegisters(const PassContext& ctx, const Division& division) {
   const Schedule& schedule = division.schedule;
   int atLaunch = launchRegisters(schedule.warps * kWarp, 1);
-  if (!ctx.target.has(Feature::MoveRegisters) ||
-      std::ranges::none_of(schedule.roles, [&](const DeclaredRole& role) { return role.registers > atLaunch + 1; }))
+  if (!ctx.target.has(Feature::MoveRegisters) || std::ranges::none_of(schedule.roles, [&](const DeclaredRole& role) {
+        return role.registers > roundUp(atLaunch, 8);
+      }))
     return {};
   auto stay = [&](const std::string& why) {
     ctx.diagnostics.warn(schedule.loc, "schedule", fmt::format("every thread keeps {} registers: {}", atLaunch, why));
