@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 import re
 import sys
 from collections.abc import Callable
@@ -62,6 +63,10 @@ def describe(array: Any) -> dict[str, Any]:
     return {"shape": list(array.shape), "strides": strides, "dtype": dtype_name(array.dtype)}
 
 
+def dense_strides(shape: list[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
 def device_of(array: Any) -> str:
     return str(array.device) if is_torch(array) else "cpu"
 
@@ -89,11 +94,9 @@ def allocator(shape: list[int], strides: list[int] | None, dtype: str, device: s
     if device is not None:
         import torch
 
-        make = (
-            functools.partial(torch.empty, shape)
-            if strides is None
-            else functools.partial(torch.empty_strided, shape, strides)
-        )
+        # Of PyTorch's ways to allocate, this has the quickest call.
+        apart = tuple(dense_strides([max(extent, 1) for extent in shape]) if strides is None else strides)
+        make = functools.partial(torch.empty_strided, tuple(shape), apart)
         return functools.partial(make, dtype=torch_dtype(dtype), device=torch.device(device))
     import numpy
 

@@ -48,8 +48,9 @@ class Plan:
 
     # The C arguments, with the sizes filled in.
     template: list[Any]
-    # For each input and each result: its place among them, and how to get its address or to make it.
-    inputs: list[tuple[int, Callable[[Any], Any]]]
+    # For each input: its position, its place among the C arguments, and how to get its address.
+    inputs: list[tuple[int, int, Callable[[Any], Any]]]
+    # For each result: its place, and how to make it.
     results: list[tuple[int, Callable[[], Any]]]
     workspace: Callable[[], Any] | None
     gpu: int | None
@@ -111,7 +112,11 @@ class Kernel:
 
     def find_plan(self, inputs: Sequence[Any]) -> Plan | None:
         """None if the arguments do not suit the kernel."""
-        key = (*[ACCESS[type(value)].key(value) for value in inputs], *[inputs[i] for i in self._sizing])
+        key: tuple[Any, ...] = ()
+        for value in inputs:
+            key += (ACCESS[type(value)].key(value),)
+        for position in self._sizing:
+            key += (inputs[position],)
         try:
             return self._plans[key]
         except KeyError:
@@ -133,8 +138,8 @@ class Kernel:
                 with sys.modules["torch"].cuda.device(plan.gpu):
                     return self.launch(plan, inputs)
             values[-1] = runtime._cuda_getCurrentRawStream(plan.gpu)
-        for (place, address), value in zip(plan.inputs, inputs, strict=False):
-            values[place] = address(value)
+        for position, place, address in plan.inputs:
+            values[place] = address(inputs[position])
         results = []
         for place, make in plan.results:
             results.append(result := make())
@@ -192,10 +197,9 @@ class Kernel:
         wanted = shape if param.shape is None else [formulas.evaluate(extent, values) for extent in param.shape]
         if shape != wanted:
             raise ValueError(f"{self.name}: '{param.name}' has shape {shape}, but must have {wanted}")
-        steps = [1] * len(shape)
-        for axis in reversed(range(len(shape) - 1)):
-            steps[axis] = steps[axis + 1] * shape[axis + 1]
-        steps = [formulas.evaluate(stride, values) for stride in param.strides] if param.strides else steps
+        steps = arrays.dense_strides(shape)
+        if param.strides:
+            steps = [formulas.evaluate(stride, values) for stride in param.strides]
         if 0 not in shape and any(
             got != step and extent > 1 for extent, got, step in zip(shape, strides, steps, strict=False)
         ):
@@ -251,7 +255,7 @@ class Kernel:
             workspace = arrays.allocator([size + WORKSPACE_ALIGNMENT], None, "uint8", device)
         return Plan(
             template + [None] * (2 if workspace else 1),
-            [(place(p), ACCESS[type(value)].address) for p, value in zip(self.inputs, inputs, strict=False)],
+            [(i, place(p), ACCESS[type(inputs[i])].address) for i, p in enumerate(self.inputs)],
             [
                 (place(p), _constant(given[p.name]) if p.name in given else self._allocator(p, values, device))
                 for p in self.results

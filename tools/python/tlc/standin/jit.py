@@ -7,9 +7,10 @@ import dataclasses
 import functools
 import inspect
 import json
+import operator
 import os
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .. import compiler
@@ -152,6 +153,11 @@ def freeze(value: Any) -> Any:
     return kind, value
 
 
+def _picker(positions: list[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """An `itemgetter` gives a sequence only for two positions or more."""
+    return operator.itemgetter(*positions) if len(positions) > 1 else lambda values: [values[i] for i in positions]
+
+
 class JITFunction(Staged):
     """A lazy one gives a kernel for its arguments. An eager one compiles for them and runs."""
 
@@ -165,7 +171,7 @@ class JITFunction(Staged):
         launches = any(isinstance(part, ast.With) for part in ast.walk(source.node))
         self.is_eager = bool(self.run_time) or (launches and not defines_program(source))
         self._kernels: dict[Any, list[JITKernel]] = {}
-        self._forms: dict[Any, tuple[list[int], list[int]]] = {}
+        self._forms: dict[Any, tuple[Callable[[Sequence[Any]], Sequence[Any]], list[int]]] = {}
         self._names = list(self.signature.parameters)
         self._defaults = [parameter.default for parameter in self.signature.parameters.values()]
 
@@ -229,7 +235,7 @@ class JITFunction(Staged):
                 self._kernels[key] = [self.compile(*args, **kwargs)]
             return self._kernels[key][0]
         inputs, key = self._split(args, kwargs)
-        kernels = self._kernels.setdefault(key, [])
+        kernels = self._kernels.get(key) or self._kernels.setdefault(key, [])
         # These differ in the consts that their tensors gave. The last one used comes first.
         for position, kernel in enumerate(kernels):
             if plan := kernel.kernel.find_plan(inputs):
@@ -242,7 +248,7 @@ class JITFunction(Staged):
         kernels.insert(0, kernel)
         return results
 
-    def _split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], Any]:
+    def _split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Sequence[Any], Any]:
         """The run-time arguments in order, and a key for the others. Each form of call is bound once."""
         form = (len(args), *kwargs)
         if form not in self._forms:
@@ -250,11 +256,15 @@ class JITFunction(Staged):
                 tuple(range(len(args))), dict(zip(kwargs, range(len(args), len(args) + len(kwargs)), strict=False))
             )
             self.inputs(places)
-            dynamic = [places.get(name, self._names.index(name) - len(self._names)) for name in self.run_time]
-            self._forms[form] = dynamic, [i for i in range(len(args) + len(kwargs)) if i not in dynamic]
+            positions = [places.get(name, self._names.index(name) - len(self._names)) for name in self.run_time]
+            static = [i for i in range(len(args) + len(kwargs)) if i not in positions]
+            self._forms[form] = _picker(positions), static
         dynamic, static = self._forms[form]
         values = (*args, *kwargs.values(), *self._defaults)
-        return [values[i] for i in dynamic], (form, *[freeze(values[i]) for i in static])
+        key: tuple[Any, ...] = (form,)
+        for position in static:
+            key += (freeze(values[position]),)
+        return dynamic(values), key
 
 
 def jit(func: types.FunctionType | None = None, **options: Any) -> Any:
