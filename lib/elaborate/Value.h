@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <functional>
 #include <map>
 #include <optional>
@@ -54,9 +55,10 @@ class Value {
   T* as() const {
     return object_ ? dynamic_cast<T*>(object_) : nullptr;
   }
-  /// Python's `is`.
+  /// Python's `is`. Every value is itself, a NaN too.
   bool is(const Value& other) const {
-    return tag_ == other.tag_ && object_ == other.object_ && integer_ == other.integer_ && real_ == other.real_;
+    return tag_ == other.tag_ && object_ == other.object_ && integer_ == other.integer_ &&
+           std::bit_cast<uint64_t>(real_) == std::bit_cast<uint64_t>(other.real_);
   }
 
  private:

@@ -285,3 +285,10 @@ def thread_before_the_first(X: Matrix):
         tile = T.alloc_shared((64, 64), T.float16)
         threads = T.Fragment((64, 64), forward_thread_fn=lambda i, j: i - 1)
         T.copy(X, tile, loop_layout=threads)  # warning: this copy's 'loop_layout' is ignored
+
+def search_in_a_number(X: Matrix):
+    with T.Kernel(1): X[0, 0] = 1 in float("nan")  # error: expected a sequence that is known at compile time
+
+def number_plus_text(X: Matrix):
+    assert float("nan") != float("nan") and float("nan") != "a"
+    with T.Kernel(1): X[0, 0] = float("nan") + "a"  # error: TypeError
