@@ -12,6 +12,14 @@ namespace {
 
 constexpr int64_t kMostLanes = 256;
 
+/// An extent of 0 does not excuse the others, since strides are made of them.
+void checkElements(Interpreter& in, const Exprs& shape) {
+  double elements = 1;
+  for (const Expr& extent : shape) elements *= static_cast<double>(std::max<int64_t>(asInt(extent).value_or(1), 1));
+  if (elements >= 0x1p56)
+    in.error("limit", fmt::format("the shape {} reaches the limit of 2^56 elements", describe(shape)));
+}
+
 Values indexList(const Value& index) {
   auto* tuple = index.as<Sequence>();
   return tuple ? tuple->items : Values{index};
@@ -287,6 +295,7 @@ Exprs toShape(Interpreter& in, const Value& shape, std::string_view what) {
     extents.push_back(extent);
   }
   if (extents.empty()) extents.push_back(makeInt(1));
+  checkElements(in, extents);
   return extents;
 }
 
@@ -310,11 +319,9 @@ Tensor* makeGlobal(Interpreter& in, const std::string& name, const TensorType& t
     node.shape.push_back(makeInt(element.lanes));
     if (!node.strides.empty()) node.strides.push_back(makeInt(1));
   }
-  double elements = 1;
   for (Exprs* list : {&node.shape, &node.strides})
     for (Expr& size : *list) size = pointer ? in.builder->freeze(size, "size") : widenSizes(size);
-  for (const Expr& extent : node.shape) elements *= static_cast<double>(asInt(extent).value_or(1));
-  if (elements > 0x1p56) in.error("limit", fmt::format("'{}' passes the limit of 2^56 elements", name));
+  checkElements(in, node.shape);
   Buffer buffer = makeBuffer(std::move(node));
   if (in.builder) in.builder->declare(buffer.get());
   return in.make<Tensor>(buffer, element.lanes);

@@ -292,3 +292,10 @@ def search_in_a_number(X: Matrix):
 def number_plus_text(X: Matrix):
     assert float("nan") != float("nan") and float("nan") != "a"
     with T.Kernel(1): X[0, 0] = float("nan") + "a"  # error: TypeError
+
+def huge_but_empty(X):
+    X: T.Tensor((2**62, 0), T.float16)  # error: reaches the limit of 2^56 elements
+    with T.Kernel(1): pass
+
+def huge_view(X: Matrix):
+    with T.Kernel(1): T.view(X, (2**60 + 4096,))  # error: reaches the limit of 2^56 elements
