@@ -236,7 +236,10 @@ def integer_limit():
     10**100  # error: the limit of 128 bits
 
 def tile_limit(X: Matrix):
-    with T.Kernel(1): T.alloc_shared((2**40, 2**40), T.int8)  # error: up to the limit
+    with T.Kernel(1): T.alloc_shared((2**20, 2**20), T.int8)  # error: up to the limit
+
+def tile_past_every_limit(X: Matrix):
+    with T.Kernel(1): T.alloc_shared((2**40, 2**40), T.int8)  # error: reaches the limit of 2^56 elements
 
 def expression_limit(n: T.int32):
     for _ in range(64): n = n * n  # error: the limit of 4096 operations
