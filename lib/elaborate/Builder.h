@@ -113,8 +113,6 @@ struct Launch {
   std::vector<Buffer> clusterBarriers;
   /// Blocks write one another's shared memory, so all must have started before any does, and none may end early.
   bool reachesPeers = false;
-  /// The body has the marks of a schedule's operations.
-  bool namesOperations = false;
   std::vector<std::pair<Buffer, IndexMap*>> globalLayouts;
   std::vector<std::pair<Buffer, Expr>> safeValues;
   std::vector<std::pair<Buffer, AtomicOp>> reducers;

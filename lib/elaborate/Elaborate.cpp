@@ -74,8 +74,7 @@ class Session {
                             ? "this file has no kernel: no function with @tilelang.jit or @T.prim_func"
                             : fmt::format("this file has several entries, {}; choose one with -e", quoteAll(names)));
     if (name.empty()) name = names[0];
-    for (const Node* definition : main.definitions(in, name))
-      if (definition->text == name) learn(*definition);
+    for (const Node* definition : main.definitions(in, name)) learn(*definition);
     for (const auto& [bound, text] : texts_)
       if (main.mayBind(bound) && !known_.contains(bound)) {
         used_.insert(bound);

@@ -200,7 +200,8 @@ std::vector<const Node*> Module::definitions(Interpreter& in, const std::string&
   std::vector<const Node*> nodes;
   for (size_t i : mayBind(name) ? outline_->binders.at(name) : all) {
     try {
-      if (outline_->units[i].node->is(Syntax::Def) && isReached(in, i)) nodes.push_back(outline_->units[i].node);
+      const Node* node = outline_->units[i].node;
+      if (node->is(Syntax::Def) && (name.empty() || node->text == name) && isReached(in, i)) nodes.push_back(node);
     } catch (const Error& error) {
       if (error.diagnostic().kind != "unavailable") throw;
     }

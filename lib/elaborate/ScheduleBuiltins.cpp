@@ -15,7 +15,6 @@ using Names = const std::vector<std::string>&;
 /// Inside T.Parallel a name says nothing, since the loop is placed whole.
 void marked(In in, const std::string& name, FunctionRef<void()> body) {
   if (!in.builder || !in.builder->launch || in.builder->inParallel() || name.empty()) return body();
-  in.builder->launch->namesOperations = true;
   in.builder->call(isa::operationMark(), {}, name);
   body();
   in.builder->call(isa::operationMark(), {});

@@ -161,6 +161,10 @@ const Instruction& setMaxRegisters(bool increase) {
   return synchronising(name, {immediate("count")}, name + ".sync.aligned.u32 ${count};", meaning, Issuer::Warpgroup);
 }
 
+bool movesRegisters(const Stmt& stmt) {
+  return stmt.as<Call>() && (isCallOf(stmt, setMaxRegisters(true)) || isCallOf(stmt, setMaxRegisters(false)));
+}
+
 const Instruction& elect() {
   return intern("elect", []() -> Instruction {
     return {.result = DType::Bool,

@@ -5,10 +5,12 @@ tlc_library(Passes
     RunPipeline.cpp
     common/Bulk.cpp
     common/Dependence.cpp
+    common/Names.cpp
     common/Patches.cpp
     common/Placement.cpp
     common/Product.cpp
     common/Reaches.cpp
+    common/RingBarriers.cpp
     common/Site.cpp
     common/Slice.cpp
     declared/CheckMeaning.cpp

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tlc/ir/Instruction.h"
+#include "tlc/ir/Stmt.h"
 
 /// NVIDIA's instructions. Each comment lists the operands; `regs`, `shared`, `global` and `barrier` are Addresses.
 namespace tlc::isa {
@@ -79,6 +80,8 @@ const Instruction& pinRegisters(DType type, int count);
 
 /// (immediate registers)
 const Instruction& setMaxRegisters(bool increase);
+/// Whether the statement is either of those.
+bool movesRegisters(const Stmt& stmt);
 /// () gives a Bool that is true in one lane of the warp, always the same.
 const Instruction& elect();
 /// () gives the I32 rank of this block in its cluster.

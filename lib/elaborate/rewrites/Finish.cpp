@@ -26,15 +26,14 @@ void enclose(Launch& launch, SourceLoc loc) {
 }
 
 /// Roles need mbarriers, and the names of operations serve a schedule alone.
-void dropUnusedSchedule(Launch& launch, const Target& target, Diagnostics& diagnostics) {
-  Kernel& kernel = launch.kernel;
+void dropUnusedSchedule(Kernel& kernel, const Target& target, Diagnostics& diagnostics) {
   if (!kernel.schedules.empty() && !target.has(Feature::BulkCopy)) {
     diagnostics.remark(
         kernel.schedules[0].loc, "schedule",
         fmt::format("on {} only the depths of this schedule's loading pipelines are followed", target.name));
     kernel.schedules.clear();
   }
-  if (kernel.schedules.empty() && launch.namesOperations) kernel.body = withoutMarks(kernel.body);
+  if (kernel.schedules.empty() && contains(kernel.body, &isMark)) kernel.body = withoutMarks(kernel.body);
 }
 
 void checkUnfittedLoops(const Launch& launch, Diagnostics& diagnostics) {
@@ -58,7 +57,7 @@ void finishLaunch(Interpreter& in, const Block& body) {
   Program& program = in.builder->program;
   kernel.body = applyAnnotations(in, body);
   settleDeclaredLoads(kernel);
-  dropUnusedSchedule(launch, in.options.target, in.diagnostics);
+  dropUnusedSchedule(kernel, in.options.target, in.diagnostics);
   pairLoads(kernel, launch.clusterBarriers);
   enclose(launch, in.loc);
   // First, since those that follow read the threads of a statement off the conditions around it.

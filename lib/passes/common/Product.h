@@ -45,6 +45,16 @@ inline bool usesDescriptors(const Stmt& stmt) {
   return gemm && (gemm->inTensorMemory() || (gemm->instruction && gemm->instruction->issuer == Issuer::Warpgroup));
 }
 
+/// Whether the statement is a product into tensor memory that its threads wait for.
+inline bool isWaitingProduct(const Stmt& stmt) { return stmt.as<Gemm>() && stmt.as<Gemm>()->waits; }
+
+/// Such a product, left running.
+inline Stmt leftRunning(const Stmt& product) {
+  Gemm gemm = *product.as<Gemm>();
+  gemm.waits = false;
+  return {std::move(gemm), product.loc()};
+}
+
 /// The type as which a descriptor names an operand.
 inline DType operandType(const Region& operand) {
   return operand.buffer->type == DType::F32 ? DType::TF32 : operand.buffer->type;

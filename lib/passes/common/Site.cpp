@@ -56,10 +56,6 @@ bool isSourceBarrier(const Stmt& stmt) {
   return isCallOf(stmt, isa::barrierSync()) || isCallOf(stmt, isa::barrierArrive());
 }
 
-bool movesRegisters(const Stmt& stmt) {
-  return stmt.as<Call>() && (isCallOf(stmt, isa::setMaxRegisters(true)) || isCallOf(stmt, isa::setMaxRegisters(false)));
-}
-
 bool mayWaitForBlocks(const Stmt& stmt) {
   auto returnsValue = [](const Stmt& inner) { return inner.as<Atomic>() && inner.as<Atomic>()->result; };
   if (const auto* loop = stmt.as<While>()) return !holdsCollective(loop->body) && contains(loop->body, returnsValue);

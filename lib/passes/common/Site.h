@@ -31,9 +31,6 @@ bool holdsCollective(const Block& block);
 /// Whether the statement acts on one of the source's own mbarriers or named barriers.
 bool isSourceBarrier(const Stmt& stmt);
 
-/// Whether the statement is a `setmaxnreg`.
-bool movesRegisters(const Stmt& stmt);
-
 /// An atomic that orders or only loads, or a loop that may spin on what one returns.
 bool mayWaitForBlocks(const Stmt& stmt);
 

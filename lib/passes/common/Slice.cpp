@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "common/Names.h"
 #include "tlc/analysis/Effects.h"
 
 namespace tlc {
@@ -13,33 +14,18 @@ class Slicer {
 
   /// Each round keeps what the last one turned out to need.
   Block run(const Block& body) {
-    for (size_t known = 0;; known = vars_.size() + locals_.size()) {
+    for (size_t known = 0;; known = needed_.size()) {
       Block slice = cut(body, false);
-      walk(slice, [&](const Stmt& stmt) {
-        forEachExpr(stmt, [&](const Expr& expr) { need(expr); });
-        forEachRegion(stmt, [&](const Region& region) { need(addressOf(region.buffer, {})); });
-      });
-      if (vars_.size() + locals_.size() == known) return slice;
+      forEachName(slice, [&](const void* name) { needed_.insert(name); });
+      if (needed_.size() == known) return slice;
     }
   }
 
  private:
-  void need(const Expr& expr) {
-    walk(expr, [&](const Expr& node) {
-      if (node.is(Op::Var)) vars_.insert(node);
-      Buffer storage = node.buffer() ? storageOf(node.buffer()) : nullptr;
-      if (storage && storage->scope == Scope::Local) locals_.insert(storage);
-      if (!storage || !storage->pointer) return;
-      need(storage->pointer);
-      for (const auto* list : {&node.buffer()->shape, &node.buffer()->strides})
-        for (const Expr& size : *list) need(size);
-    });
-  }
-
   bool isNeeded(const Stmt& stmt, bool withJumps) const {
-    if (const auto* let = stmt.as<Let>()) return vars_.contains(let->var);
-    if (const auto* alloc = stmt.as<Alloc>()) return locals_.contains(alloc->buffer);
-    if (const auto* write = stmt.as<Store>()) return locals_.contains(storageOf(write->place.buffer()));
+    if (const auto* let = stmt.as<Let>()) return needed_.contains(let->var.node());
+    if (const auto* alloc = stmt.as<Alloc>()) return needed_.contains(alloc->buffer.get());
+    if (const auto* write = stmt.as<Store>()) return needed_.contains(storageOf(write->place.buffer()).get());
     return withJumps && stmt.as<Jump>();
   }
 
@@ -64,8 +50,7 @@ class Slicer {
   }
 
   FunctionRef<bool(const Stmt&)> wanted_;
-  std::unordered_set<Expr> vars_;
-  std::unordered_set<Buffer> locals_;
+  std::unordered_set<const void*> needed_;
 };
 
 }  // namespace

@@ -161,7 +161,7 @@ class Checker {
     const Pipeline& pipeline = division_.pipelines[index];
     auto check = [&](bool holds, std::string_view what) {
       if (!holds)
-        refuse(loop.head ? loop.head->loc() : division_.schedule.loc,
+        refuse(division_.locOf(loop),
                fmt::format("in the role '{}', the turns at '{}' {}", roles_[role].name, pipeline.name, what));
     };
     Turns turns;
@@ -195,7 +195,7 @@ class Checker {
     Pipeline& pipeline = division_.pipelines[index];
     Turns sides[] = {turnsOf(loop, index, *pipeline.producer), turnsOf(loop, index, *pipeline.consumer)};
     if (sides[0].order != sides[1].order)
-      refuse(loop.head ? loop.head->loc() : division_.schedule.loc,
+      refuse(division_.locOf(loop),
              fmt::format("the roles '{}' and '{}' take different turns at '{}'", roles_[*pipeline.producer].name,
                          roles_[*pipeline.consumer].name, pipeline.name));
     std::vector<std::vector<std::pair<Operation*, size_t>>> rounds(sides[0].order.size());

@@ -45,8 +45,7 @@ class Play {
                                          : "for an empty slot of",
           entry.action == Action::Run ? loop_.operations[entry.index].name : division_.pipelines[entry.index].name);
     }
-    if (!waits.empty())
-      refuse(loop_.head ? loop_.head->loc() : division_.schedule.loc, "the roles may wait for ever: " + waits);
+    if (!waits.empty()) refuse(division_.locOf(loop_), "the roles may wait for ever: " + waits);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "common/Names.h"
 #include "declared/Division.h"
 #include "schedule/Fills.h"
 #include "tlc/analysis/Effects.h"

@@ -3,11 +3,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "PassContext.h"
-#include "tlc/support/FunctionRef.h"
 
 // A declared schedule, matched with its kernel's statements. What cannot be matched, or might change the kernel's
 // result, is an Error of the kind "schedule".
@@ -72,6 +70,7 @@ struct Division {
   std::vector<DividedLoop> loops;
   std::vector<Pipeline> pipelines;
 
+  SourceLoc locOf(const DividedLoop& loop) const { return loop.head ? loop.head->loc() : schedule.loc; }
   std::optional<size_t> pipelineOf(const Buffer& buffer) const;
   /// Whether the operation is a loop with turns at that pipeline inside.
   bool takesTurns(const Operation& operation, size_t pipeline) const;
@@ -81,10 +80,6 @@ struct Division {
 
 inline bool opens(Action action) { return action == Action::Acquire || action == Action::Wait; }
 inline bool produces(Action action) { return action == Action::Acquire || action == Action::Commit; }
-/// Adds the variables that the statement binds, or the local buffer that it allocates.
-void addNamesOf(const Stmt& stmt, std::unordered_set<const void*>& names);
-/// Visits the variables and local buffers that the block mentions.
-void forEachName(const Block& block, FunctionRef<void(const void*)> visit);
 int greatestLag(const std::vector<Entry>& list);
 [[noreturn]] void refuse(SourceLoc loc, std::string why);
 

@@ -11,6 +11,7 @@
 #include <unordered_set>
 
 #include "common/Bulk.h"
+#include "common/Names.h"
 #include "declared/WriteRole.h"
 #include "schedule/Budget.h"
 #include "schedule/Fills.h"
@@ -75,10 +76,7 @@ class Specialiser {
   Ring addRingOf(const Pipeline& pipeline) {
     Ring ring;
     if (!pipeline.producer) return ring;
-    for (auto [barriers, suffix] : {std::pair{&ring.full, "_full"}, std::pair{&ring.empty, "_empty"}}) {
-      *barriers = makeBuffer(pipeline.name + suffix, DType::U64, Scope::Shared, {pipeline.depth}, loc_);
-      kernel_.tiles.push_back({.buffer = *barriers, .alignBytes = 8});
-    }
+    ring.barriers = addRingBarriers(kernel_, pipeline.name, pipeline.depth, loc_, Purpose::Source);
     for (const Buffer& tile : pipeline.depth > 1 ? pipeline.tiles : std::vector<Buffer>{}) {
       ring.tiles.push_back(addRing(kernel_, tile, pipeline.depth));
       std::erase_if(kernel_.tiles, [&](const Tile& old) { return old.buffer == tile; });
@@ -93,24 +91,17 @@ class Specialiser {
     return ring;
   }
 
+  /// One lane of each of a role's warps arrives.
   Block setUp() const {
+    auto warpsOf = [&](size_t role) { return schedule_.roles[role].endWarp - schedule_.roles[role].firstWarp; };
     Block inits;
-    for (size_t index = 0; index < rings_.size(); ++index) {
-      const Pipeline& pipeline = division_.pipelines[index];
-      if (!pipeline.producer) continue;
-      auto init = [&](const Buffer& barriers, const Expr& slot, size_t role) {
-        return call(
-            isa::barrierInit(),
-            {addressOf(barriers, {slot}), makeInt(schedule_.roles[role].endWarp - schedule_.roles[role].firstWarp)},
-            loc_);
-      };
-      inits.push_back(loopOver("slot", pipeline.depth, LoopKind::Unrolled, loc_, [&](const Expr& slot) {
-        return Block{init(rings_[index].full, slot, *pipeline.producer),
-                     init(rings_[index].empty, slot, *pipeline.consumer)};
-      }));
-    }
-    inits.push_back(call(isa::barrierInitFence(), {}, loc_));
-    return {{If{equal(kernel_.thread, 0), inits}, loc_}, {Sync{}, loc_}};
+    for (size_t index = 0; index < rings_.size(); ++index)
+      if (const Pipeline& pipeline = division_.pipelines[index]; pipeline.producer)
+        inits.push_back(
+            rings_[index].barriers.initialise(warpsOf(*pipeline.producer), warpsOf(*pipeline.consumer), loc_));
+    Block block = initialiseOnce(kernel_, inits, loc_);
+    block.emplace_back(Sync{}, loc_);
+    return block;
   }
 
   /// The tile has no layout yet, so TMA must suit each that it may get.

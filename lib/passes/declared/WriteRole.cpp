@@ -1,4 +1,3 @@
-// Both sides of a pipeline count its turns, and take the slot and the phase from that count.
 #include "declared/WriteRole.h"
 
 #include <algorithm>
@@ -12,8 +11,6 @@
 
 namespace tlc::declared {
 namespace {
-
-bool isWaitingProduct(const Stmt& stmt) { return stmt.as<Gemm>() && stmt.as<Gemm>()->waits; }
 
 class RoleWriter {
  public:
@@ -68,10 +65,14 @@ class RoleWriter {
                       (needNoWait(gemm, *next) && gemm.a.buffer != next->c.buffer && gemm.c.buffer != next->a.buffer);
              });
     };
+    std::vector<bool> mayRun;
+    mayRun.reserve(all.size());
+    for (const auto& [stmt, operation] : all) mayRun.push_back(mayRunOn(stmt, *operation));
     // A product that is waited for makes all its operands' pipelines wait, and so the other products of those.
     for (bool changed = true; std::exchange(changed, false);) {
-      for (const auto& [stmt, operation] : all) {
-        bool runsOn = mayRunOn(stmt, *operation) && runsFree(stmt);
+      for (size_t at = 0; at < all.size(); ++at) {
+        const auto& [stmt, operation] = all[at];
+        bool runsOn = mayRun[at] && runsFree(stmt);
         bool loads = operation->loadsAhead && stmt.identity() == operation->body.back().identity();
         for (const Access& access : ownAccesses(stmt)) {
           std::optional<size_t> index = division_.pipelineOf(access.buffer);
@@ -94,24 +95,20 @@ class RoleWriter {
     });
   }
 
-  Expr slotOf(size_t pipeline) const {
-    return cast(DType::I32, sides_[pipeline].turns.get() % division_.pipelines[pipeline].depth);
-  }
+  Turn turnAt(size_t pipeline) const { return rings_[pipeline].barriers.turnAfter(sides_[pipeline].turns.get()); }
 
-  /// A new barrier counts as having completed the phase before its first, so the producer's first lap does not wait.
   Stmt open(const Entry& entry) const {
-    const Ring& ring = rings_[entry.index];
-    Expr phase = sides_[entry.index].turns.get() / division_.pipelines[entry.index].depth % 2;
-    return produces(entry.action)
-               ? call(isa::waitParity(), {addressOf(ring.empty, {slotOf(entry.index)}), phase ^ 1}, loc_)
-               : call(isa::waitParity(), {addressOf(ring.full, {slotOf(entry.index)}), phase}, loc_);
+    const RingBarriers& barriers = rings_[entry.index].barriers;
+    return produces(entry.action) ? barriers.waitUntilEmpty(turnAt(entry.index), loc_)
+                                  : barriers.waitUntilFull(turnAt(entry.index), loc_);
   }
 
   /// The first lane of each warp arrives.
   Block close(const Entry& entry) const {
     const Ring& ring = rings_[entry.index];
     const Side& side = sides_[entry.index];
-    Expr barrier = addressOf(produces(entry.action) ? ring.full : ring.empty, {slotOf(entry.index)});
+    Expr barrier =
+        addressOf(produces(entry.action) ? ring.barriers.full : ring.barriers.empty, {turnAt(entry.index).slot});
     Block block;
     if (side.byThreads && ring.crossesProxies) block.push_back(call(isa::proxyFence(true), {}, loc_));
     block.push_back(call(isa::syncWarp(), {makeInt(-1)}, loc_));
@@ -135,18 +132,16 @@ class RoleWriter {
     Block block, body = substitute(operation.body, {{kernel_.thread, renumbered(kernel_.thread)}});
     body = rewrite(body, [&](const Stmt& stmt) -> std::optional<Block> {
       if (!isWaitingProduct(stmt) || !runsFree(stmt)) return std::nullopt;
-      Gemm gemm = *stmt.as<Gemm>();
-      gemm.waits = false;
-      return Block{{gemm, stmt.loc()}};
+      return Block{leftRunning(stmt)};
     });
     for (size_t index = 0; index < rings_.size(); ++index) {
       const Pipeline& pipeline = division_.pipelines[index];
       if (!pipeline.isTouchedBy(body)) continue;
       Expr slot = makeVar(pipeline.name + "_slot");
-      block.emplace_back(Let{slot, slotOf(index)}, operation.loc);
+      block.emplace_back(Let{slot, turnAt(index).slot}, operation.loc);
       if (operation.loadsAhead && pipeline.holds(body.back().as<Copy>()->destination.buffer)) {
         Copy copy = *body.back().as<Copy>();
-        copy.barrier = addressOf(rings_[index].full, {slot});
+        copy.barrier = addressOf(rings_[index].barriers.full, {slot});
         body.back() = {copy, body.back().loc()};
       }
       for (size_t i = 0; i < rings_[index].tiles.size(); ++i)

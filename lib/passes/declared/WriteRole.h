@@ -1,12 +1,13 @@
 #pragma once
 
+#include "common/RingBarriers.h"
 #include "declared/Division.h"
 
 namespace tlc::declared {
 
 /// A pipeline's barriers, and the tiles that hold its slots.
 struct Ring {
-  Buffer full, empty;
+  RingBarriers barriers;
   /// Empty if there is one slot, which is the source's own tile.
   std::vector<Buffer> tiles;
   /// A load, a store or a product may reach its shared tiles through the asynchronous proxy.

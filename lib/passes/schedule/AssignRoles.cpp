@@ -15,6 +15,7 @@
 #include "common/Dependence.h"
 #include "common/Product.h"
 #include "common/Reaches.h"
+#include "common/RingBarriers.h"
 #include "common/Slice.h"
 #include "schedule/Budget.h"
 #include "schedule/Fills.h"
@@ -44,7 +45,7 @@ struct Ring {
   std::vector<std::pair<const void*, const void*>> signature;
   int slots = 1;
   bool bulk = true, multicast = false;
-  Buffer full, empty;
+  RingBarriers barriers;
   std::optional<Variable> count;
 };
 
@@ -61,10 +62,7 @@ class RoleBuilder {
     for (Ring& ring : rings_) {
       const std::string& name = ring.members[0].source.tile->name;
       for (Member& member : ring.members) member.ring = addRing(kernel_, member.source.tile, ring.slots);
-      for (auto [barriers, suffix] : {std::pair{&ring.full, "_full"}, std::pair{&ring.empty, "_empty"}}) {
-        *barriers = makeBuffer(name + suffix, DType::U64, Scope::Shared, {ring.slots}, loc_, Purpose::Scratch);
-        kernel_.tiles.push_back({.buffer = *barriers, .alignBytes = 8});
-      }
+      ring.barriers = addRingBarriers(kernel_, name, ring.slots, loc_, Purpose::Scratch);
       ring.count.emplace(name + "_count", DType::U32, loc_);
     }
     for (const ProducedTile& tile : tiles)
@@ -221,15 +219,10 @@ class RoleBuilder {
   Block setUp(int producerThreads) const {
     Block inits;
     for (const Ring& ring : rings_) {
-      inits.push_back(loopOver("slot", ring.slots, LoopKind::Unrolled, loc_, [&](const Expr& slot) {
-        int releases = source_.threads / kWarp * (ring.multicast ? 2 : 1);
-        return Block{
-            call(isa::barrierInit(), {addressOf(ring.full, {slot}), makeInt(ring.bulk ? 1 : producerThreads)}, loc_),
-            call(isa::barrierInit(), {addressOf(ring.empty, {slot}), makeInt(releases)}, loc_)};
-      }));
+      int releases = source_.threads / kWarp * (ring.multicast ? 2 : 1);
+      inits.push_back(ring.barriers.initialise(ring.bulk ? 1 : producerThreads, releases, loc_));
     }
-    inits.push_back(call(isa::barrierInitFence(), {}, loc_));
-    Block block = guarded(equal(kernel_.thread, 0), inits, loc_);
+    Block block = initialiseOnce(kernel_, inits, loc_);
     block.push_back(std::ranges::any_of(rings_, &Ring::multicast) ? call(isa::clusterSync(), {}, loc_)
                                                                   : Stmt(Sync{}, loc_));
     // Nothing above touches global memory, which the launch before this one may still be using.
@@ -237,23 +230,19 @@ class RoleBuilder {
     return block;
   }
 
-  struct Turn {
-    Expr slot, phase;
-  };
-
   static Turn takeTurn(const Ring& ring, Block& block, SourceLoc loc) {
     const std::string& name = ring.members[0].source.tile->name;
     Turn turn{makeVar(name + "_slot"), makeVar(name + "_phase", DType::U32)};
-    block.emplace_back(Let{turn.slot, cast(DType::I32, ring.count->get() % ring.slots)}, loc);
-    block.emplace_back(Let{turn.phase, ring.count->get() / ring.slots % 2}, loc);
+    Turn next = ring.barriers.turnAfter(ring.count->get());
+    block.emplace_back(Let{turn.slot, next.slot}, loc);
+    block.emplace_back(Let{turn.phase, next.phase}, loc);
     block.push_back(ring.count->set(ring.count->get() + 1));
     return turn;
   }
 
-  /// A new barrier counts as having completed the phase before its first, so the first lap does not wait.
   static Turn takeEmptySlot(const Ring& ring, Block& block, SourceLoc loc) {
     Turn turn = takeTurn(ring, block, loc);
-    block.push_back(call(isa::waitParity(), {addressOf(ring.empty, {turn.slot}), turn.phase ^ 1}, loc));
+    block.push_back(ring.barriers.waitUntilEmpty(turn, loc));
     return turn;
   }
 
@@ -302,7 +291,7 @@ class RoleBuilder {
       SourceLoc loc = stmt.loc();
       auto& [turn, filled] = open[ring];
       if (filled == 0) turn = takeEmptySlot(*ring, result, loc);
-      Expr full = addressOf(ring->full, {turn.slot});
+      Expr full = addressOf(ring->barriers.full, {turn.slot});
       auto byLeader = [&](const Stmt& act) {
         append(result, guarded(equal(kernel_.thread, source_.threads), {act}, loc));
       };
@@ -359,7 +348,7 @@ class RoleBuilder {
   Block release(const Ring& ring, const Turn& turn, bool byThreads, SourceLoc loc) const {
     Block block;
     if (byThreads) block.push_back(call(isa::syncWarp(), {makeInt(-1)}, loc));
-    Expr lane = kernel_.thread % kWarp, empty = addressOf(ring.empty, {turn.slot});
+    Expr lane = kernel_.thread % kWarp, empty = addressOf(ring.barriers.empty, {turn.slot});
     append(block, ring.multicast ? guarded(less(lane, 2), {call(isa::arriveRemote(), {empty, lane}, loc)}, loc)
                                  : guarded(equal(lane, 0), {call(isa::arrive(), {empty}, loc)}, loc));
     return block;
@@ -376,7 +365,7 @@ class RoleBuilder {
       Window span = window(block, i, member->source);
       Block& opening = before[span.firstUse];
       Turn turn = takeTurn(*ring, opening, loc);
-      opening.push_back(call(isa::waitParity(), {addressOf(ring->full, {turn.slot}), turn.phase}, loc));
+      opening.push_back(ring->barriers.waitUntilFull(turn, loc));
       Block uses;
       std::optional<size_t> lastByThreads;
       for (size_t j = span.firstUse; j <= span.last; ++j) {

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "common/Product.h"
+#include "common/RingBarriers.h"
 #include "common/Site.h"
 #include "schedule/SchedulePasses.h"
 #include "tlc/analysis/Effects.h"
@@ -17,14 +18,6 @@
 
 namespace tlc {
 namespace {
-
-bool waits(const Stmt& stmt) { return stmt.as<Gemm>() && stmt.as<Gemm>()->waits; }
-
-Stmt issued(const Stmt& stmt) {
-  Gemm gemm = *stmt.as<Gemm>();
-  gemm.waits = false;
-  return {std::move(gemm), stmt.loc()};
-}
 
 bool isOnRing(const Stmt& stmt, const Instruction& row) {
   return isCallOf(stmt, row) && isScratch(stmt.as<Call>()->args[0].buffer());
@@ -41,14 +34,15 @@ bool signals(const Stmt& stmt) {
 }
 
 bool mayWaitAfter(const Stmt& loop) {
-  if ((!loop.as<For>() && !loop.as<While>()) || !contains({loop}, &waits) || contains({loop}, &signals)) return false;
+  if ((!loop.as<For>() && !loop.as<While>()) || !contains({loop}, &isWaitingProduct) || contains({loop}, &signals))
+    return false;
   std::vector<const Gemm*> products;
   std::unordered_set<Buffer> written, touched;
   walk({loop}, [&](const Stmt& stmt) {
-    if (waits(stmt)) products.push_back(stmt.as<Gemm>());
+    if (isWaitingProduct(stmt)) products.push_back(stmt.as<Gemm>());
     for (const Access& access : ownAccesses(stmt)) {
       if (access.writes) written.insert(storageOf(access.buffer));
-      if (!waits(stmt)) touched.insert(storageOf(access.buffer));
+      if (!isWaitingProduct(stmt)) touched.insert(storageOf(access.buffer));
     }
   });
   return std::ranges::all_of(products, [&](const Gemm* gemm) {
@@ -67,8 +61,8 @@ class Awaiter {
     Block body = rewriteAt(kernel_.body, Site::of(ctx_, kernel_),
                            [&](const Stmt& stmt, const Site& site) -> std::optional<Block> {
                              Block block;
-                             if (waits(stmt)) {
-                               block = {issued(stmt)};
+                             if (isWaitingProduct(stmt)) {
+                               block = {leftRunning(stmt)};
                              } else if (late && site.isAligned(kWarp) && mayWaitAfter(stmt)) {
                                block = rewrite({stmt}, [&](const Stmt& inner) { return withoutWait(inner, site); });
                                // A product starts with a barrier, but the loop may issue none; and all must have seen
@@ -86,8 +80,7 @@ class Awaiter {
       inits.push_back(call(isa::barrierInit(), {signal.barrier, makeInt(1, DType::U32)}, loc));
       append(kernel_.body, signal.parity.declare(makeInt(0, DType::U32)));
     }
-    inits.push_back(call(isa::barrierInitFence(), {}, loc));
-    append(kernel_.body, guarded(equal(kernel_.thread, 0), inits, loc));
+    append(kernel_.body, initialiseOnce(kernel_, inits, loc));
     kernel_.body.emplace_back(Sync{}, loc);
     append(kernel_.body, body);
     return kernel_;
@@ -101,7 +94,7 @@ class Awaiter {
 
   /// A ring's slot is released by lane 0 of each warp; with multicast, by lanes 0 and 1, each in one block.
   std::optional<Block> withoutWait(const Stmt& stmt, const Site& site) const {
-    if (waits(stmt)) return Block{issued(stmt)};
+    if (isWaitingProduct(stmt)) return Block{leftRunning(stmt)};
     bool inBoth = isOnRing(stmt, isa::arriveRemote());
     if (!inBoth && !isOnRing(stmt, isa::arrive())) return std::nullopt;
     SourceLoc loc = stmt.loc();
@@ -133,11 +126,11 @@ class Awaiter {
 }  // namespace
 
 Kernel awaitEachTensorProduct(const PassContext& ctx, const Kernel& kernel) {
-  return contains(kernel.body, &waits) ? Awaiter(ctx, kernel).run(false) : kernel;
+  return contains(kernel.body, &isWaitingProduct) ? Awaiter(ctx, kernel).run(false) : kernel;
 }
 
 Kernel awaitTensorProducts(const PassContext& ctx, const Kernel& kernel) {
-  return contains(kernel.body, &waits) ? Awaiter(ctx, kernel).run(ctx.choice("late-waits") != 0) : kernel;
+  return contains(kernel.body, &isWaitingProduct) ? Awaiter(ctx, kernel).run(ctx.choice("late-waits") != 0) : kernel;
 }
 
 }  // namespace tlc

@@ -21,7 +21,7 @@ bool hasOwnOrdering(const PassContext& ctx, const Kernel& kernel) {
            if (const auto* call = stmt.as<Call>()) {
              const Instruction& row = *call->instruction;
              bool harmless = &row == &isa::syncWarp() || &row == &isa::wgmmaWait() || row.result;
-             return (row.synchronises && !harmless) || movesRegisters(stmt) || &row == &isa::asyncCommit();
+             return (row.synchronises && !harmless) || isa::movesRegisters(stmt) || &row == &isa::asyncCommit();
            }
            if (const auto* jump = stmt.as<Jump>()) return jump->kind == JumpKind::Return;
            return stmt.as<Copy>() && stmt.as<Copy>()->engine != CopyEngine::Threads;

@@ -11,11 +11,11 @@
 namespace tlc {
 
 Kernel fitRegisters(const PassContext& ctx, const Kernel& kernel) {
-  if (!contains(kernel.body, &movesRegisters)) return kernel;
+  if (!contains(kernel.body, &isa::movesRegisters)) return kernel;
   std::vector<std::vector<int64_t>> counts(ceilDiv(kernel.threads, kWarpgroup));
   SourceLoc last;
   walkAt(kernel.body, Site::of(ctx, kernel), [&](const Stmt& stmt, const Site& site) {
-    if (!movesRegisters(stmt)) return;
+    if (!isa::movesRegisters(stmt)) return;
     for (int thread = site.firstThread; thread < site.firstThread + site.threads; thread += kWarpgroup)
       counts[thread / kWarpgroup].push_back(*asInt(stmt.as<Call>()->args[0]));
     if (isCallOf(stmt, isa::setMaxRegisters(true))) last = stmt.loc();

@@ -47,12 +47,7 @@ class CudaDialect final : public Dialect {
 
   std::string kernelHeading(const Kernel& kernel) const override {
     // ptxas ignores setmaxnreg unless the bounds fix the registers at entry.
-    bool movesRegisters = contains(kernel.body, [](const Stmt& stmt) {
-      const auto* call = stmt.as<Call>();
-      return call &&
-             (call->instruction == &isa::setMaxRegisters(true) || call->instruction == &isa::setMaxRegisters(false));
-    });
-    int blocks = std::max(kernel.minResidentBlocks, movesRegisters ? 1 : 0);
+    int blocks = std::max(kernel.minResidentBlocks, contains(kernel.body, &isa::movesRegisters) ? 1 : 0);
     return fmt::format("extern \"C\" __global__ void __launch_bounds__({}{})", kernel.threads,
                        blocks ? fmt::format(", {}", blocks) : "");
   }
