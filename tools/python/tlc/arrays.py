@@ -89,6 +89,12 @@ def torch_dtype(dtype: str) -> Any:
     return getattr(torch, name, torch.int8) if is_packed(dtype) else getattr(torch, name)
 
 
+def address_on(device: str | None) -> Callable[[Any], int]:
+    """For the arrays that `allocator` makes there."""
+    kind = importlib.import_module("numpy").ndarray if device is None else importlib.import_module("torch").Tensor
+    return ACCESS[kind].address
+
+
 def allocator(shape: list[int], strides: list[int] | None, dtype: str, device: str | None) -> Callable[[], Any]:
     """Makes uninitialised tensors on the device, or NumPy arrays if there is none."""
     if device is not None:
@@ -96,8 +102,8 @@ def allocator(shape: list[int], strides: list[int] | None, dtype: str, device: s
 
         # Of PyTorch's ways to allocate, this has the quickest call.
         apart = tuple(dense_strides([max(extent, 1) for extent in shape]) if strides is None else strides)
-        make = functools.partial(torch.empty_strided, tuple(shape), apart)
-        return functools.partial(make, dtype=torch_dtype(dtype), device=torch.device(device))
+        model = torch.empty(0, dtype=torch_dtype(dtype), device=device)
+        return functools.partial(model.new_empty_strided, tuple(shape), apart)
     import numpy
 
     name = "uint8" if dtype.startswith("float4") else STORED_AS.get(dtype, dtype)

@@ -11,11 +11,14 @@ from typing import Any
 from . import arrays, formulas
 from .arrays import ACCESS
 from .errors import LaunchError
+from .plans import WORKSPACE_ALIGNMENT, Argument, Plan, aligned, launcher
 
 MANIFEST_FORMAT = 1
-WORKSPACE_ALIGNMENT = 256
 # Past this many different shapes of arguments, the checked ones are forgotten.
 MOST_PLANS = 1024
+
+# Takes the inputs, and gives the results.
+Launch = Callable[[Sequence[Any]], Any]
 
 
 @dataclasses.dataclass(eq=False)
@@ -40,20 +43,6 @@ class Parameter:
 def parameters_of(manifest: Mapping[str, Any]) -> list[Parameter]:
     fields = {field.name for field in dataclasses.fields(Parameter)}
     return [Parameter(**{key: row[key] for key in fields & row.keys()}) for row in manifest["parameters"]]
-
-
-@dataclasses.dataclass
-class Plan:
-    """All that follows from the arguments' shapes, strides, types and devices, once they have passed the checks."""
-
-    # The C arguments, with the sizes filled in.
-    template: list[Any]
-    # For each input: its position, its place among the C arguments, and how to get its address.
-    inputs: list[tuple[int, int, Callable[[Any], Any]]]
-    # For each result: its place, and how to make it.
-    results: list[tuple[int, Callable[[], Any]]]
-    workspace: Callable[[], Any] | None
-    gpu: int | None
 
 
 class Kernel:
@@ -85,7 +74,7 @@ class Kernel:
             for i, p in enumerate(self.inputs)
             if p.kind == "scalar" and (manifest["workspace"] or p.name in in_shapes)
         ]
-        self._plans: dict[Any, Plan | None] = {}
+        self._plans: dict[Any, Launch | None] = {}
 
     def __repr__(self) -> str:
         return f"<tlc kernel {self.name}({', '.join(p.name for p in self.inputs)}) for {self.platform}>"
@@ -93,7 +82,7 @@ class Kernel:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Keywords may also name a result, to be written in place of a new tensor, or a size that no tensor gives."""
         if not kwargs and len(args) == len(self.inputs):
-            return self.launch(self.find_plan(args) or self._plan(args, {}), args)
+            return (self.find_launch(args) or self._prepare(args, {}))(args)
         missing = [p.name for p in self.inputs[len(args) :] if p.name not in kwargs]
         unknown = kwargs.keys() - {p.name for p in self.params if p not in self.inputs[: len(args)]}
         if missing or unknown or len(args) > len(self.inputs):
@@ -102,7 +91,7 @@ class Kernel:
             )
             raise TypeError(f"{self.name} takes ({', '.join(p.name for p in self.inputs)}), and {problem}")
         inputs = [*args, *(kwargs.pop(p.name) for p in self.inputs[len(args) :])]
-        return self.launch(self._plan(inputs, kwargs), inputs) if kwargs else self(*inputs)
+        return self._prepare(inputs, kwargs)(inputs) if kwargs else self(*inputs)
 
     def take_addresses(self, names: Sequence[str]) -> None:
         """These inputs then take any tensor or address, unchecked, as a `T.ptr` does."""
@@ -110,7 +99,7 @@ class Kernel:
             if param.name in names:
                 param.kind = "pointer"
 
-    def find_plan(self, inputs: Sequence[Any]) -> Plan | None:
+    def find_launch(self, inputs: Sequence[Any]) -> Launch | None:
         """None if the arguments do not suit the kernel."""
         key: tuple[Any, ...] = ()
         for value in inputs:
@@ -122,35 +111,19 @@ class Kernel:
         except KeyError:
             pass
         try:
-            plan = self._plan(inputs, {})
+            launch = self._prepare(inputs, {})
         except (TypeError, ValueError):
-            plan = None
+            launch = None
         if len(self._plans) >= MOST_PLANS:
             self._plans.clear()
-        self._plans[key] = plan
-        return plan
+        self._plans[key] = launch
+        return launch
 
-    def launch(self, plan: Plan, inputs: Sequence[Any]) -> Any:
-        values = plan.template.copy()
-        if plan.gpu is not None:
-            runtime = sys.modules["torch"]._C
-            if runtime._cuda_getDevice() != plan.gpu:
-                with sys.modules["torch"].cuda.device(plan.gpu):
-                    return self.launch(plan, inputs)
-            values[-1] = runtime._cuda_getCurrentRawStream(plan.gpu)
-        for position, place, address in plan.inputs:
-            values[place] = address(inputs[position])
-        results = []
-        for place, make in plan.results:
-            results.append(result := make())
-            values[place] = ACCESS[type(result)].address(result)
-        if plan.workspace:
-            # PyTorch reuses this memory only for later work on the same stream.
-            workspace = plan.workspace()
-            values[-2] = -(-ACCESS[type(workspace)].address(workspace) // WORKSPACE_ALIGNMENT) * WORKSPACE_ALIGNMENT
-        if status := self._launch(*values):
-            raise LaunchError(f"{self.name}: {self._describe(status).decode()} (status {status})")
-        return results[0] if len(results) == 1 else tuple(results) or None
+    def _prepare(self, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Launch:
+        return launcher(self._plan(inputs, keywords), self._launch, self._fail)
+
+    def _fail(self, status: int) -> None:
+        raise LaunchError(f"{self.name}: {self._describe(status).decode()} (status {status})")
 
     def blank_tensors(self, sizes: Mapping[str, int], with_results: bool = False) -> list[Any]:
         """An uninitialised PyTorch tensor for each input."""
@@ -247,22 +220,26 @@ class Kernel:
                 name: 0 for size in (param.shape or []) + (param.strides or []) for name in formulas.names_in(size)
             } | values
 
-        device, place = self._device(given), self.params.index
-        template: list[Any] = [formulas.evaluate(p.name, values) if p.kind == "size" else None for p in self.params]
-        workspace = None
+        device = self._device(given)
+        address = arrays.address_on(device)
+
+        def argument(param: Parameter) -> Argument:
+            if param.kind == "size":
+                return Argument(number=formulas.evaluate(param.name, values))
+            if param.name not in given:
+                return Argument(address, make=self._allocator(param, values, device))
+            own = ACCESS[type(given[param.name])].address
+            if param.result_index is None:
+                return Argument(own, position=self.inputs.index(param))
+            return Argument(own, make=_constant(given[param.name]))
+
+        arguments = [argument(param) for param in self.params]
         if self._workspace_bytes:
-            size = self._workspace_bytes(*(values[p.name] for p in self._scalars))
-            workspace = arrays.allocator([size + WORKSPACE_ALIGNMENT], None, "uint8", device)
-        return Plan(
-            template + [None] * (2 if workspace else 1),
-            [(i, place(p), ACCESS[type(inputs[i])].address) for i, p in enumerate(self.inputs)],
-            [
-                (place(p), _constant(given[p.name]) if p.name in given else self._allocator(p, values, device))
-                for p in self.results
-            ],
-            workspace,
-            int(device[5:]) if device and device.startswith("cuda:") else None,
-        )
+            size = self._workspace_bytes(*(values[p.name] for p in self._scalars)) + WORKSPACE_ALIGNMENT
+            # PyTorch reuses this memory only for later work on the same stream.
+            arguments.append(Argument(aligned(address), make=arrays.allocator([size], None, "uint8", device)))
+        gpu = int(device[5:]) if device and device.startswith("cuda:") else None
+        return Plan(arguments, [self.params.index(param) for param in self.results], gpu)
 
 
 def _constant(value: Any) -> Callable[[], Any]:

@@ -238,10 +238,10 @@ class JITFunction(Staged):
         kernels = self._kernels.get(key) or self._kernels.setdefault(key, [])
         # These differ in the consts that their tensors gave. The last one used comes first.
         for position, kernel in enumerate(kernels):
-            if plan := kernel.kernel.find_plan(inputs):
+            if launch := kernel.kernel.find_launch(inputs):
                 if position:
                     kernels.insert(0, kernels.pop(position))
-                results = kernel.kernel.launch(plan, inputs)
+                results = launch(inputs)
                 return list(results) if type(results) is tuple else results
         kernel = self.compile(*args, **kwargs)
         results = kernel(*inputs)
