@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 import tempfile
+import time
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,6 +14,8 @@ class Usage:
     """Negative for a signal."""
     seconds: float
     """Of CPU time."""
+    elapsed: float
+    """Seconds by the clock."""
     megabytes: float
     errors: str
 
@@ -22,8 +25,9 @@ def usage_of(command: list[str], most_seconds: int) -> Usage:
         resource.setrlimit(resource.RLIMIT_CPU, (most_seconds, most_seconds))
 
     with tempfile.TemporaryFile("w+", errors="replace") as log:
+        start = time.monotonic()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log, preexec_fn=limit)
         _, status, used = os.wait4(process.pid, 0)
         log.seek(0)
-        seconds = used.ru_utime + used.ru_stime
-        return Usage(os.waitstatus_to_exitcode(status), seconds, used.ru_maxrss / 1024, log.read())
+        seconds, elapsed = used.ru_utime + used.ru_stime, time.monotonic() - start
+        return Usage(os.waitstatus_to_exitcode(status), seconds, elapsed, used.ru_maxrss / 1024, log.read())
