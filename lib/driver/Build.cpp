@@ -7,6 +7,7 @@
 #include "JsonMessage.h"
 #include "tlc/ir/Text.h"
 #include "tlc/ir/Traverse.h"
+#include "tlc/support/Parallel.h"
 #include "tlc/support/Process.h"
 
 namespace tlc {
@@ -164,7 +165,7 @@ std::optional<Library> buildLibrary(Session& session, std::span<const Request> r
     session.assembler(jobs.front().target->platform);  // So that its absence is reported once.
 
   std::atomic<size_t> done = 0;
-  session.forEach(jobs.size(), [&](size_t index) {
+  forEachInParallel(jobs.size(), session.options.jobs, [&](size_t index) {
     Job& job = jobs[index];
     runJob(session, job, options, guarded);
     if (job.request->loc && !session.options.wantsJsonMessages())

@@ -26,10 +26,8 @@ bool keepsStages(const Options& options) {
 
 }  // namespace
 
-Compilation::Compilation(Session& session, const Request& request, Target target)
-    : session_(session), request_(request), target_(std::move(target)) {
-  if (session.options.processors > 0) target_.processors = session.options.processors;
-}
+Compilation::Compilation(Session& session, const Request& request, const Target& target)
+    : session_(session), request_(request), target_(session.configured(target)) {}
 
 std::string Compilation::writeReproducer() const {
   if (!source_) return "";

@@ -15,7 +15,7 @@ enum class Depth : uint8_t { Interface, Plan, Source, Assembled };
 /// One request for one target. Each stage runs once, when it is first asked for.
 class Compilation {
  public:
-  Compilation(Session& session, const Request& request, Target target);
+  Compilation(Session& session, const Request& request, const Target& target);
 
   const Request& request() const { return request_; }
   const Target& target() const { return target_; }

@@ -143,7 +143,8 @@ std::string listTables(const Options& options) {
 
 std::string listEntriesOf(Session& session, const Request& request) {
   std::string text;
-  ElaborateOptions options{request.path, request.entry, request.bindings, request.importPaths, request.targets.front()};
+  ElaborateOptions options{request.path, request.entry, request.bindings, request.importPaths,
+                           session.configured(request.targets.front())};
   for (const EntryInfo& entry : listEntries(options, session.sources)) {
     text += fmt::format("{}  ({})\n", entry.name, toString(entry.loc));
     for (const EntryInfo::Parameter& p : entry.parameters)
@@ -156,8 +157,7 @@ std::string listEntriesOf(Session& session, const Request& request) {
 }
 
 std::string closureValueOf(Session& session, const Request& request) {
-  Target target = request.targets.front();
-  if (session.options.processors > 0) target.processors = session.options.processors;
+  Target target = session.configured(request.targets.front());
   return closureValue(
              {request.path, request.entry, request.bindings, request.importPaths, target, session.options.closure},
              session.sources) +

@@ -50,9 +50,9 @@ class Executable::Operands {
 
 Executable::Executable(Compilation& compilation) : program_(compilation.source()), name_(compilation.functionName()) {
   Library library = libraryOf(compilation);
-  std::string source = printEmbeddingSource(library) + printTrampoline(library.functions.front());
+  std::string trampoline = printTrampoline(library.functions.front());
   // The loader takes two libraries with one name to be the same.
-  library_ = buildHostCode(library, source, HostOutput::Shared, digestOf(source) + ".so");
+  library_ = buildHostCode(library, {HostOutput::Shared, digestOf(printEmbeddingSource(library)) + ".so", trampoline});
 }
 
 /// It is never unloaded, since the driver may keep pointers into it.

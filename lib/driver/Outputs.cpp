@@ -93,14 +93,14 @@ void checkFits(const Format& format, std::span<const Request> requests) {
         fmt::format("a '{}' output holds one target; a .fatbin, .c, .o, .a or .so holds several", format.name));
 }
 
-std::string render(const Library& library, const Output& output) {
+std::string render(const Library& library, const Output& output, int jobs) {
   const std::vector<Image>& images = library.functions.front().variants.front().images;
   std::vector<BundlePart> parts;
   parts.reserve(images.size());
   for (const Image& image : images) parts.push_back({&image.target, &image.assembly});
   const Assembly& first = images.front().assembly;
   auto build = [&](HostOutput kind) {
-    return buildHostCode(library, printEmbeddingSource(library), kind, fs::path(output.path).filename());
+    return buildHostCode(library, {.output = kind, .fileName = fs::path(output.path).filename(), .jobs = jobs});
   };
   switch (output.format->form) {
     case Form::SingleSource: return printSingleSource(library);
@@ -249,13 +249,13 @@ void writeOutputs(Session& session, std::span<const Request> requests) {
   }
   std::optional<Library> library = buildLibrary(session, requests, build);
   if (!library || (outputs.empty() && !reportFormat)) return;
-  if (!options.emit.empty()) return writeStage(session, render(*library, outputs.front()));
+  if (!options.emit.empty()) return writeStage(session, render(*library, outputs.front(), options.jobs));
 
   // The header that holds a launcher serves the other outputs too, so it goes in first and stays.
   std::ranges::stable_partition(outputs, [](const Output& output) { return output.format->isLoaded(); });
   Batch batch(session);
   for (const Output& output : outputs) {
-    std::string bytes = render(*library, output), header = headerBeside(options, output);
+    std::string bytes = render(*library, output, options.jobs), header = headerBeside(options, output);
     if (output.format->hasHeader() && !batch.has(header))
       batch.add(header, output.format->isLoaded() ? printLoaderHeader(*library, bytes) : printHeader(*library));
     if (!batch.has(output.path)) batch.add(output.path, std::move(bytes));

@@ -1,7 +1,5 @@
 #include "Session.h"
 
-#include <thread>
-
 #include "JsonMessage.h"
 #include "tlc/driver/Driver.h"
 
@@ -21,6 +19,11 @@ const Assembler& Session::assembler(Platform platform) {
   if (!assembler)
     assembler = platform == Platform::Cuda ? findCudaAssembler(options.assembler) : findHipAssembler(options.assembler);
   return *assembler;
+}
+
+Target Session::configured(Target target) const {
+  if (options.processors > 0) target.processors = options.processors;
+  return target;
 }
 
 void Session::raise(int status) {
@@ -54,17 +57,6 @@ std::string Session::attempt(FunctionRef<void()> work) {
     if (options.wantsJsonMessages()) return jsonMessage({.kind = "internal", .message = error.what()});
     return fmt::format("tlc: internal error: {}\n", error.what());
   }
-}
-
-void Session::forEach(size_t count, FunctionRef<void(size_t)> work) const {
-  std::atomic<size_t> next = 0;
-  auto drain = [&] {
-    for (size_t index = next++; index < count; index = next++) work(index);
-  };
-  size_t threads = std::min<size_t>(count, options.jobs > 0 ? options.jobs : std::thread::hardware_concurrency());
-  std::vector<std::jthread> others;
-  for (size_t i = 1; i < threads; ++i) others.emplace_back(drain);
-  drain();
 }
 
 void Session::dependOn(const SourceSet& files) {

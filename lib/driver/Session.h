@@ -29,14 +29,14 @@ class Session {
   const std::shared_ptr<python::Outlines> outlines = python::makeOutlines();
 
   const Assembler& assembler(Platform platform);
+  /// The target, with what the command line says of it.
+  Target configured(Target target) const;
 
   /// The text of a diagnostic, or empty if it is not wanted. Under -Werror a warning becomes an error.
   std::string describe(Diagnostic diagnostic);
   /// Runs `work`. If it throws, it notes the failure and gives its text; else it gives empty. The sources that an
   /// Error points into must outlive the call.
   std::string attempt(FunctionRef<void()> work);
-  /// Calls `work` for each index, on `-j` threads. It must not throw.
-  void forEach(size_t count, FunctionRef<void(size_t)> work) const;
   int status() const { return status_; }
   void forgetFailures() { status_ = 0; }
 

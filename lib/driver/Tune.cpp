@@ -18,6 +18,7 @@
 #include "Execute.h"
 #include "Outputs.h"
 #include "tlc/ir/Text.h"
+#include "tlc/support/Parallel.h"
 
 namespace tlc {
 namespace {
@@ -163,7 +164,7 @@ class Tuner {
 
   void compileAll() {
     std::atomic<size_t> done = 0;
-    session_.forEach(candidates_.size(), [&](size_t index) {
+    forEachInParallel(candidates_.size(), session_.options.jobs, [&](size_t index) {
       Candidate& candidate = candidates_[index];
       candidate.compilation =
           std::make_unique<Compilation>(session_, candidate.request, candidate.request.targets.front());

@@ -8,6 +8,7 @@ file(CONFIGURE OUTPUT Runtime.cpp CONTENT "@runtime@" @ONLY)
 
 tlc_library(Host
   SOURCES
+    Dispatch.cpp
     Header.cpp
     HostCompiler.cpp
     HostExpr.cpp

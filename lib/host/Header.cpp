@@ -89,6 +89,11 @@ std::vector<std::string> parameterNames(const Signature& signature, Naming namin
   return names;
 }
 
+std::string definedName(const Signature& signature, const std::string& parameter) {
+  auto found = std::ranges::find(signature.parameters, parameter, &Parameter::name);
+  return parameterNames(signature, Naming::Definition).at(found - signature.parameters.begin());
+}
+
 std::string printParameters(const Signature& signature, Naming naming, bool scalarsOnly) {
   std::vector<std::string> names = parameterNames(signature, naming), parts;
   for (size_t i = 0; i < names.size(); ++i)

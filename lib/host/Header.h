@@ -14,6 +14,8 @@ enum class Naming { Declaration, Definition };
 std::string printParameters(const Signature& signature, Naming naming, bool scalarsOnly = false);
 /// The names alone, in the order of the parameters.
 std::vector<std::string> parameterNames(const Signature& signature, Naming naming);
+/// What a definition calls that parameter of the source.
+std::string definedName(const Signature& signature, const std::string& parameter);
 inline bool isScalar(const Parameter& parameter) {
   return parameter.kind == ParamKind::Scalar || parameter.kind == ParamKind::Size;
 }

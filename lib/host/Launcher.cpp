@@ -1,13 +1,13 @@
 // Prints launchers. Each variant becomes tables of its images and kernels, and one function that checks its arguments,
-// finds the image for this GPU and follows that image's launch plan. The public function picks the variant.
+// finds the image for this GPU and follows that image's launch plan.
 #include "Launcher.h"
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "Dispatch.h"
 #include "Header.h"
 #include "HostExpr.h"
 #include "Runtime.h"
-#include "tlc/ir/Traverse.h"
 #include "tlc/support/Diagnostic.h"
 #include "tlc/target/DeviceSource.h"
 
@@ -56,6 +56,8 @@ Expr withoutNarrowing(const Expr& expr) {
   return expr.is(Op::Cast) && expr.arg(0).type() == DType::I64 && expr.type() == DType::I32 ? expr.arg(0) : expr;
 }
 
+constexpr std::string_view kHidden = "__attribute__((visibility(\"hidden\")))";
+
 class FunctionPrinter {
  public:
   FunctionPrinter(std::string& out, const Function& function, Platform platform, Linkage linkage)
@@ -64,7 +66,7 @@ class FunctionPrinter {
         platform_(platform),
         linkage_(linkage),
         api_(platform == Platform::Cuda ? "tlc_cuda" : "tlc_hip"),
-        state_(linkage == Linkage::Loaded ? function.name + "_tlc_state" : "tlc_" + function.name + "_state"),
+        state_(function.name + "_tlc_state"),
         driver_(linkage == Linkage::Loaded ? "&" + state_ + ".driver" : "&tlc_driver"),
         storage_(linkage == Linkage::Loaded ? "TLC_FUNCTION " : "TLC_EXPORT "),
         names_(parameterNames(function.signature, Naming::Definition)),
@@ -75,15 +77,22 @@ class FunctionPrinter {
     if (linkage_ == Linkage::Loaded) {
       line("struct {} {{\n  {} driver;\n  void* file;\n  tlc_module* modules[1];\n}};", state_, api_);
       line("extern struct {0} {0};\n__attribute__((weak)) struct {0} {0};", state_);
-    } else if (platform_ != Platform::Cpu) {
-      line("static struct {{ tlc_module* modules[{}]; }} {};", function_.variants.size(), state_);
     }
-    for (size_t index = 0; index < function_.variants.size(); ++index) printVariant(index);
-    printDispatch();
+    std::vector<std::string> launchers;
+    for (size_t index = 0; index < function_.variants.size(); ++index) {
+      launchers.push_back(nameOfVariant(index));
+      if (linkage_ == Linkage::Divided)
+        line("{};", headingOf(index));
+      else
+        printVariant(index);
+    }
+    out_ += printDispatch(function_, launchers, storage_);
     if (function_.signature.hasWorkspace) printWorkspaceBytes();
     line("\n{}const char* {}_error(int status) {{ return {}; }}", storage_, function_.name,
          platform_ == Platform::Cpu ? "tlc_status_text(status)" : fmt::format("{}_error({}, status)", api_, driver_));
   }
+
+  void printVariant(size_t index) { platform_ == Platform::Cpu ? printCpuVariant(index) : printGpuVariant(index); }
 
  private:
   template <class... Args>
@@ -92,11 +101,15 @@ class FunctionPrinter {
     out_ += '\n';
   }
 
-  std::string nameOfVariant(size_t index) const { return fmt::format("tlc_{}_v{}", function_.name, index); }
+  /// A symbol that other files see must start with the function's name.
+  std::string nameOfVariant(size_t index) const {
+    return linkage_ == Linkage::Divided ? fmt::format("{}_tlc_v{}", function_.name, index)
+                                        : fmt::format("tlc_{}_v{}", function_.name, index);
+  }
 
-  const std::string& nameOfParameter(const std::string& name) const {
-    const auto& parameters = function_.signature.parameters;
-    return names_.at(std::ranges::find(parameters, name, &Parameter::name) - parameters.begin());
+  std::string headingOf(size_t index) const {
+    return fmt::format("{} int {}({})", linkage_ == Linkage::Divided ? kHidden : "TLC_FUNCTION", nameOfVariant(index),
+                       parameters_);
   }
 
   /// Passes keep the order of the parameters, though not their identities.
@@ -106,20 +119,11 @@ class FunctionPrinter {
     for (size_t i = 0; i < program.params.size(); ++i) {
       const Param& param = program.params[i];
       (param.buffer ? names.buffers[param.buffer] : names.variables[param.var]) =
-          nameOfParameter(variant.signature.parameters[i].name);
+          definedName(function_.signature, variant.signature.parameters[i].name);
     }
     for (size_t i = 0; i < program.workspace.size(); ++i)
       names.buffers[program.workspace[i]] = fmt::format("part{}", i);
     return names;
-  }
-
-  std::string conditionOf(const Variant& variant) const {
-    if (!variant.condition) return "1";
-    HostNames names;
-    walk(variant.condition, [&](const Expr& expr) {
-      if (expr.is(Op::Var)) names.variables[expr] = "(int64_t)" + nameOfParameter(expr.name());
-    });
-    return printHostExpr(variant.condition, names);
   }
 
   static std::string elementsOf(const Buffer& buffer, const HostNames& names) {
@@ -136,7 +140,7 @@ class FunctionPrinter {
     std::string rows;
     for (const Image& image : variant.images) {
       std::string prefix = name + "_" + image.target.name, code = "NULL", ptx = "NULL", kernels = "NULL";
-      if (linkage_ == Linkage::Embedded) {
+      if (linkage_ == Linkage::Embedded || linkage_ == Linkage::Divided) {
         printBytes(out_, code = prefix + "_code", image.assembly.image);
         if (isPortable(image.target)) printBytes(out_, ptx = prefix + "_ptx", image.assembly.ptx);
       }
@@ -187,7 +191,7 @@ class FunctionPrinter {
   void printCpuVariant(size_t index) {
     const Variant& variant = function_.variants[index];
     const Image& image = variant.images.front();
-    line("\nTLC_FUNCTION int {}({}) {{", nameOfVariant(index), parameters_);
+    line("\n{} {{", headingOf(index));
     for (size_t k = 0; k < image.cpuKernels.size(); ++k) {
       const CpuKernel& kernel = image.cpuKernels[k];
       std::string symbol = kernelSymbol(image.program, k);
@@ -206,21 +210,24 @@ class FunctionPrinter {
     line("  }}\n  return TLC_SUCCESS;\n}}");
   }
 
-  void printVariant(size_t index) {
-    if (platform_ == Platform::Cpu) return printCpuVariant(index);
+  void printGpuVariant(size_t index) {
     const Variant& variant = function_.variants[index];
     std::string name = nameOfVariant(index);
     line("");
     printTables(variant, name);
-    line("\nTLC_FUNCTION int {}({}) {{", name, parameters_);
+    line("\n{} {{", headingOf(index));
     line("  const tlc_module* module = NULL;");
-    if (linkage_ == Linkage::Loaded) line("  const void* file = __atomic_load_n(&{}.file, __ATOMIC_ACQUIRE);", state_);
+    if (linkage_ == Linkage::Loaded)
+      line("  const void* file = __atomic_load_n(&{}.file, __ATOMIC_ACQUIRE);", state_);
+    else
+      line("  static tlc_module* modules;");
     printUnused(names_);
     line("  (void)stream;{}", function_.signature.hasWorkspace ? " (void)workspace;" : "");
     printChecks(variant);
     if (linkage_ == Linkage::Loaded) line("  if (!file) return TLC_ERROR_NOT_LOADED;");
-    line("  TLC_TRY({}_prepare({}, &{}.modules[{}], {}_images, {}, {}, &module));", api_, driver_, state_, index, name,
-         variant.images.size(), linkage_ == Linkage::Loaded ? "file" : "NULL");
+    line("  TLC_TRY({}_prepare({}, &{}, {}_images, {}, {}, &module));", api_, driver_,
+         linkage_ == Linkage::Loaded ? state_ + ".modules[0]" : "modules", name, variant.images.size(),
+         linkage_ == Linkage::Loaded ? "file" : "NULL");
     for (size_t i = 0; i < variant.images.size(); ++i) {
       line("  if (module->image == {}) {{ /* {} */", i, variant.images[i].target.name);
       printPlan(variant, variant.images[i]);
@@ -323,20 +330,6 @@ class FunctionPrinter {
     line("      TLC_TRY(tlc_cuda_encode_im2col({}, walk{}));", common, index);
   }
 
-  void printDispatch() {
-    std::vector<std::string> args = names_;
-    if (function_.signature.hasWorkspace) args.emplace_back("workspace");
-    args.emplace_back("stream");
-    line("\n{}int {}({}) {{", storage_, function_.name, parameters_);
-    line("  int status = TLC_ERROR_NO_VARIANT;");
-    for (size_t index = 0; index < function_.variants.size(); ++index) {
-      const Variant& variant = function_.variants[index];
-      line("  if (tlc_is_unserved(status){}) status = {}({});", variant.condition ? " && " + conditionOf(variant) : "",
-           nameOfVariant(index), llvm::join(args, ", "));
-    }
-    line("  return status;\n}}");
-  }
-
   /// The most that any variant that may be chosen takes, on any GPU.
   void printWorkspaceBytes() {
     line("\n{}size_t {}_workspace_bytes({}) {{", storage_, function_.name,
@@ -351,7 +344,7 @@ class FunctionPrinter {
         HostNames names = namesIn(variant, image.program);
         std::string sum = "0";
         for (const Buffer& buffer : image.program.workspace) sum += " + " + bytesOfPart(buffer, names);
-        line("  if ({}) bytes = tlc_max(bytes, (int64_t)({}));", conditionOf(variant), sum);
+        line("  if ({}) bytes = tlc_max(bytes, (int64_t)({}));", printCondition(function_, variant), sum);
       }
     }
     line("  return (size_t)bytes;\n}}");
@@ -366,13 +359,29 @@ class FunctionPrinter {
   std::string parameters_;
 };
 
+/// The files of a divided library share one driver, which that of the public functions defines.
+std::string printRuntime(const Library& library, Linkage linkage, bool definesDriver) {
+  bool cuda = library.platform == Platform::Cuda, cpu = library.platform == Platform::Cpu;
+  std::string out = fmt::format("\n{}\n{}", kCommonRuntime, cpu ? kCpuRuntime : cuda ? kCudaRuntime : kHipRuntime);
+  if (linkage == Linkage::Loaded || cpu) return out;
+  std::string driver = cuda ? "tlc_cuda tlc_driver;\n" : "tlc_hip tlc_driver;\n";
+  if (linkage != Linkage::Divided) return out + "\nstatic " + driver;
+  return out + fmt::format("\n#define tlc_driver {}_tlc_driver\n{}{} {}", library.functions.front().name,
+                           definesDriver ? "" : "extern ", kHidden, driver);
+}
+
 }  // namespace
 
 std::string printLaunchers(const Library& library, Linkage linkage) {
-  bool cuda = library.platform == Platform::Cuda, cpu = library.platform == Platform::Cpu;
-  std::string out = fmt::format("\n{}\n{}", kCommonRuntime, cpu ? kCpuRuntime : cuda ? kCudaRuntime : kHipRuntime);
-  if (linkage != Linkage::Loaded && !cpu) out += fmt::format("\nstatic tlc_{} tlc_driver;\n", cuda ? "cuda" : "hip");
+  std::string out = printRuntime(library, linkage, true);
   for (const Function& function : library.functions) FunctionPrinter(out, function, library.platform, linkage).print();
+  return out;
+}
+
+std::string printVariantLaunchers(const Library& library, std::span<const VariantPlace> variants) {
+  std::string out = printRuntime(library, Linkage::Divided, false);
+  for (const auto& [function, index] : variants)
+    FunctionPrinter(out, *function, library.platform, Linkage::Divided).printVariant(index);
   return out;
 }
 

@@ -1,8 +1,9 @@
 // Puts declarations, kernels and launchers together as whole files.
+#include "Sources.h"
+
 #include <llvm/ADT/StringExtras.h>
 
 #include "Header.h"
-#include "Launcher.h"
 #include "Runtime.h"
 #include "tlc/support/Diagnostic.h"
 
@@ -16,6 +17,16 @@ uint64_t fingerprintOf(std::string_view bytes) {
   uint64_t hash = 14695981039346656037ULL;
   for (char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 1099511628211ULL;
   return hash;
+}
+
+std::string printOpening() {
+  return fmt::format("{}{}\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n", printBanner(), kStatusRuntime);
+}
+
+std::string printPublicSource(const Library& library, Linkage linkage) {
+  return fmt::format(
+      "{0}#ifdef __cplusplus\n#define TLC_EXPORT extern \"C\" {1}\n#else\n#define TLC_EXPORT {1}\n#endif\n{2}{3}",
+      printOpening(), kExport, printDeclarations(library, "TLC_EXPORT "), printLaunchers(library, linkage));
 }
 
 }  // namespace
@@ -67,12 +78,12 @@ TLC_FUNCTION int {name}_load_data(const void* image) {{
                   fmt::arg("head", fingerprintOf(file.substr(0, 64))), fmt::arg("whole", fingerprintOf(file))));
 }
 
-std::string printEmbeddingSource(const Library& library) {
-  return fmt::format(
-      "{0}{1}\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n"
-      "#ifdef __cplusplus\n#define TLC_EXPORT extern \"C\" {2}\n#else\n#define TLC_EXPORT {2}\n#endif\n{3}{4}",
-      printBanner(), kStatusRuntime, kExport, printDeclarations(library, "TLC_EXPORT "),
-      printLaunchers(library, Linkage::Embedded));
+std::string printEmbeddingSource(const Library& library) { return printPublicSource(library, Linkage::Embedded); }
+
+std::string printDispatchSource(const Library& library) { return printPublicSource(library, Linkage::Divided); }
+
+std::string printVariantsSource(const Library& library, std::span<const VariantPlace> variants) {
+  return printOpening() + printVariantLaunchers(library, variants);
 }
 
 std::string printSingleSource(const Library& library) {

@@ -3,6 +3,7 @@ tlc_library(Support
     Diagnostic.cpp
     DType.cpp
     Files.cpp
+    Parallel.cpp
     Process.cpp
     Source.cpp
   LINK tlcLlvmSupport)

@@ -66,8 +66,16 @@ bool isGenerated(std::string_view text);
 std::string printManifest(const Library& library, std::string_view compilerVersion);
 
 enum class HostOutput { Object, Archive, Shared };
-/// Builds C source with `$CC`, `$CFLAGS` and `$AR`. `fileName` is the output's, without its folder.
-std::string buildHostCode(const Library& library, const std::string& source, HostOutput output,
-                          const std::string& fileName);
+struct HostBuild {
+  HostOutput output;
+  /// The output's, without its folder.
+  std::string fileName;
+  /// More C for the file that has the public functions.
+  std::string appendix = {};
+  /// How many compilers may run at once; 0 for one on each core.
+  int jobs = 0;
+};
+/// Builds the launchers and the images with `$CC`, `$CFLAGS` and `$AR`.
+std::string buildHostCode(const Library& library, const HostBuild& build);
 
 }  // namespace tlc

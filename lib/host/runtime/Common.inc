@@ -188,3 +188,19 @@ TLC_FUNCTION const char* tlc_status_text(int status) {
   }
 }
 #endif
+
+#ifndef TLC_FIND_ROW_1
+#define TLC_FIND_ROW_1
+/* `keys` holds sorted rows of `width` numbers. Gives the one that equals `wanted`, or -1. */
+TLC_FUNCTION int tlc_find_row(const int64_t* keys, int rows, int width, const int64_t* wanted) {
+  for (int first = 0, end = rows; first < end;) {
+    int middle = first + (end - first) / 2, at = 0;
+    const int64_t* key = keys + middle * width;
+    while (at < width && key[at] == wanted[at]) ++at;
+    if (at == width) return middle;
+    if (key[at] < wanted[at]) first = middle + 1;
+    else end = middle;
+  }
+  return -1;
+}
+#endif
