@@ -10,6 +10,7 @@
 #include "Header.h"
 #include "HostExpr.h"
 #include "tlc/ir/Traverse.h"
+#include "tlc/support/Diagnostic.h"
 
 namespace tlc {
 namespace {
