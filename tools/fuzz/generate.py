@@ -9,6 +9,7 @@ import conventional
 import declared
 import memory
 import products
+import running
 import tiles
 import updates
 from builder import Builder, Signature, listed
@@ -65,6 +66,10 @@ def warp_range(b: Builder) -> None:
             statements(b, b.rng.randint(1, 3))
 
 
+def running_products(b: Builder) -> None:
+    running.running_products(b, lambda: statements(b, b.rng.randint(1, 2)))
+
+
 Statement = Callable[[Builder], object]
 SIMPLE: dict[Statement, float] = {
     tiles.load: 2,
@@ -106,6 +111,7 @@ COMPOUND: dict[Statement, float] = {
     control.straggling_loop: 0.8,
     products.product_loop: 2.5,
     products.attention_loop: 1.2,
+    running_products: 1.5,
 }
 
 

@@ -1,5 +1,8 @@
 #include "common/Product.h"
 
+#include <utility>
+
+#include "tlc/isa/Nvidia.h"
 #include "tlc/isa/TensorMemory.h"
 
 namespace tlc {
@@ -98,6 +101,14 @@ Indices Product::elementOfA(const Expr& row, const Expr& depth) const {
 
 Indices Product::elementOfB(const Expr& depth, const Expr& column) const {
   return gemm.transposeB ? elementAt(gemm.b, column, depth) : elementAt(gemm.b, depth, column);
+}
+
+Block completeAtOnce(Gemm& gemm, SourceLoc loc, Diagnostics& diagnostics) {
+  if (!std::exchange(gemm.async, false)) return {};
+  diagnostics.remark(loc, "product-waits",
+                     "this product completes at once; to leave it running, use whole fragments that each keep one "
+                     "layout, and shapes and types that wgmma takes");
+  return {call(isa::wgmmaCommit(), {}, loc), call(isa::wgmmaWait(), {makeInt(0)}, loc)};
 }
 
 bool needNoWait(const Gemm& first, const Gemm& second) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tlc/ir/Building.h"
+#include "tlc/support/Diagnostic.h"
 
 namespace tlc {
 
@@ -59,6 +60,11 @@ inline Stmt leftRunning(const Stmt& product) {
 inline DType operandType(const Region& operand) {
   return operand.buffer->type == DType::F32 ? DType::TF32 : operand.buffer->type;
 }
+
+/// For a product of the source's that is left running, but must use a copy of an operand or of its sums: the copy would
+/// be refilled or read back under it. This makes it complete at once, and gives what must come before the copies are
+/// made: a wait for the products before it, and an empty group for the source's waits to count.
+Block completeAtOnce(Gemm& gemm, SourceLoc loc, Diagnostics& diagnostics);
 
 /// The hardware keeps two products in order only if they have one accumulator and one shape (PTX ISA, "Pipelined
 /// tcgen05 Instructions"). Any others must not meet.

@@ -8,11 +8,13 @@
 // that no one slab holds are first taken out of their statement.
 // Afterwards every access to a fragment is to the thread's own registers.
 #include <algorithm>
+#include <unordered_set>
 
 #include "common/Dependence.h"
 #include "tile/FragmentUses.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
+#include "tlc/isa/Nvidia.h"
 
 namespace tlc {
 namespace {
@@ -36,7 +38,11 @@ class Converter {
       : ctx_(ctx),
         kernel_(kernel),
         slabBytes_(slabBytes(ctx.target, kernel)),
-        divergence_(kernel.body, [&](const Expr& node) { return node == kernel.thread; }, true) {}
+        divergence_(kernel.body, [&](const Expr& node) { return node == kernel.thread; }, true) {
+    walk(kernel.body, [&](const Stmt& stmt) {
+      if (const auto* gemm = stmt.as<Gemm>(); gemm && gemm->async) running_.insert({gemm->a.buffer, gemm->c.buffer});
+    });
+  }
 
   Block convert(const Block& block, Site site, const Mirrors& filled) {
     Block result;
@@ -110,6 +116,17 @@ class Converter {
     std::optional<Layout> layout = swizzledLayout(mirror);
     if (layout && layout->swizzle.spanBytes > 16) setSharedLayout(*kernel_.findTile(mirror), layout);
     return mirror;
+  }
+
+  /// A conversion touches the whole fragment, ahead of the statement and whichever way that goes. So it must wait for a
+  /// product that the statement waits for later, or only on the way to a write.
+  Block waitForProducts(const Stmt& stmt, const Buffer& fragment) const {
+    if (!running_.contains(fragment)) return {};
+    bool written = writes({stmt}, fragment);
+    bool early = contains({stmt}, [&](const Stmt& inner) {
+      return isCallOf(inner, isa::wgmmaWait()) || (written && (inner.as<If>() || inner.as<For>() || inner.as<While>()));
+    });
+    return early ? Block{call(isa::wgmmaWait(), {makeInt(0)}, stmt.loc())} : Block{};
   }
 
   Stmt transfer(const Buffer& from, const Buffer& to, const Layout& layout, SourceLoc loc) const {
@@ -275,13 +292,18 @@ class Converter {
       if (!site.covers(layoutOf(fragment)) || filled.contains(fragment) ||
           bytesOf(fragment->type, product(staticShape(fragment))) <= slabBytes_)
         continue;
-      if (auto rounds = inRounds(original, fragment)) return convert(*rounds, site, filled);
-      if (auto parts = readAhead(original, fragment, site)) return convert(*parts, site, filled);
+      std::optional<Stmt> rounds = inRounds(original, fragment);
+      std::optional<Block> parts = rounds ? Block{*rounds} : readAhead(original, fragment, site);
+      if (!parts) continue;
+      Block block = waitForProducts(original, fragment);
+      append(block, convert(*parts, site, filled));
+      return block;
     }
     Block before, after;
     auto mirrorOf = [&](const Buffer& fragment) {
       if (filled.contains(fragment)) return filled.at(fragment);
       Buffer mirror = makeMirror(fragment, staticShape(fragment), loc);
+      append(before, waitForProducts(original, fragment));
       if (!overwrites(original, fragment)) before.push_back(transfer(fragment, mirror, layoutOf(fragment), loc));
       return mirror;
     };
@@ -328,6 +350,8 @@ class Converter {
   Kernel& kernel_;
   int64_t slabBytes_;
   Dependence divergence_;
+  /// What asynchronous products use.
+  std::unordered_set<Buffer> running_;
   /// Each entry keeps its statement alive, so that no other takes its identity.
   std::unordered_map<const void*, std::pair<Stmt, std::vector<Buffer>>> misfits_;
 };

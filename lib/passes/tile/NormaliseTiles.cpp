@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "common/Dependence.h"
+#include "common/Product.h"
 #include "common/Site.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
@@ -315,6 +316,7 @@ class Normaliser {
       bool plain =
           isC ? isFragment(buffer) && isWhole(*region) && region->extent.size() == 2 : storageOf(buffer) != accumulator;
       if (plain && !(isFragment(buffer) && buffer->base)) continue;
+      append(before, completeAtOnce(gemm, loc, ctx_.diagnostics));
       Shape shape(region->extent.end() - 2, region->extent.end());
       Region held = wholeOf(fragment(buffer->name + "_held", buffer->type, shape, loc));
       append(before, guarded(isC ? negate(gemm.clear) : makeBool(true), {copyOf(*region, held, loc)}, loc));

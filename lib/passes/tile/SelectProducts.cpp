@@ -61,15 +61,11 @@ class Selector {
     std::optional<ProductLayouts> layouts;
     if (gemm.instruction && !warpgroups) layouts = interleaving_.layoutsOf(gemm, site.firstThread);
     bool detached = claimAccumulator(gemm, layouts, site, loc);
-    if (detached) block = guarded(negate(gemm.clear), {copyOf(result, gemm.c, loc)}, loc);
+    if (!warpgroups || detached) block = completeAtOnce(gemm, loc, ctx_.diagnostics);
+    if (detached) append(block, guarded(negate(gemm.clear), {copyOf(result, gemm.c, loc)}, loc));
     if (!warpgroups) {
       append(block, guarded(gemm.clear, {{Fill{gemm.c, makeConst(gemm.c.buffer->type, 0)}, loc}}, loc));
       gemm.clear = makeBool(false);
-    }
-    if (!warpgroups || detached) {
-      // The source's asynchronous product completes at once, and leaves an empty group for its waits to count.
-      if (gemm.async) block.push_back(call(isa::wgmmaCommit(), {}, loc));
-      gemm.async = false;
     }
     append(block, warpgroups         ? byWarpgroups(gemm, site, loc)
                   : gemm.instruction ? byWarps(gemm, *layouts, loc)
@@ -260,8 +256,10 @@ class Selector {
                                 [&](const Indices& at) { return sizes.unitOfSide(0, at[0], at[1]); });
       issued.form = Sides::Metadata;
     }
-    block.emplace_back(std::move(issued), loc);
-    return block;
+    Block result = block.empty() ? Block{} : completeAtOnce(issued, loc, ctx_.diagnostics);
+    append(result, block);
+    result.emplace_back(std::move(issued), loc);
+    return result;
   }
 
   Block byWarps(const Gemm& gemm, const ProductLayouts& layouts, SourceLoc loc) {
