@@ -233,7 +233,10 @@ class TileOperation {
     if (gemm.waits) return compute();
     if (gemm.inTensorMemory())
       return enqueue(*cluster_, thread_, Machine::Queue::Products, [compute](Machine&) { compute(); });
-    if (!gemm.async) return compute();
+    if (!gemm.async) {
+      waitForGroups(*cluster_, thread_, Machine::Queue::Products, 0, false);
+      return compute();
+    }
     enqueue(*cluster_, thread_, Machine::Queue::Products, [compute](Machine&) { compute(); });
     commit(*cluster_, thread_, Machine::Queue::Products);
   }

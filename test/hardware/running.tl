@@ -9,8 +9,18 @@
 # PLAIN:     D[
 # PLAIN:     call wgmma.wait(0)
 #
-# RUN: for form in scalar branch write range parallel untaken loop; do \
+# RUN: for form in scalar branch write range parallel untaken unread ranges empty waiting loop; do \
 # RUN:   %tlc %s -e late -D form=$form -t sm_90 --verify || exit 1; done
+#
+# A wait that may not run leaves the last one to hold the uses of the sums back.
+# RUN: %tlc %s -e late -D form=unread -t sm_90 --emit thread-ir | FileCheck %s --check-prefix=PINNED
+# PINNED-COUNT-2: call wgmma.wait(0)
+# PINNED-NEXT:    for r
+# PINNED-NEXT:      call pin.f32.x4(&acc[
+#
+# A product that completes at once keeps its loop's producer.
+# RUN: %tlc %s -e pipelined -t sm_90 --verify
+# RUN: %tlc %s -e pipelined -t sm_90 --emit cu | grep cp.async.bulk.tensor
 import tilelang
 import tilelang.language as T
 
@@ -109,10 +119,47 @@ def late(A, B, form):
                 acc[tx // 2, tx % 2] = 3
             T.wait_wgmma(0)
             T.copy(acc, C[0, :, :])
+        elif form == "unread":
+            if A[0, 0] > 1000:
+                T.wait_wgmma(0)
+            if A[0, 0] > 1000:
+                C[1, tx // 2, tx % 2] = acc[tx // 2, 1]
+        elif form == "ranges":
+            if tx < 128:
+                T.wait_wgmma(0)
+            if tx < 128:
+                T.fill(acc[0:64, :], 3)
+        elif form == "empty":
+            for i in T.Parallel(T.if_then_else(A[0, 0] > 1000, 2, 0)):
+                acc[i * 5, 3] = 1
+        elif form == "waiting":
+            T.gemm(b, a[0:64, :], acc[:, 0:64], transpose_B=True)
         else:
             for k in T.serial(2):
                 T.wait_wgmma(0)
                 for i, j in T.Parallel(128, 128):
                     out[i, j] = acc[j, i] + acc[i, j]
                 T.copy(out, C[k, :, :])
+        if form in ("unread", "ranges", "empty", "waiting"):
+            T.wait_wgmma(0)
+            T.copy(acc, C[0, :, :])
+    return C
+
+
+@tilelang.jit
+def pipelined(A, B):
+    A: T.Tensor((128, 512), T.float16)
+    B: T.Tensor((64, 512), T.float16)
+    C = T.empty((128, 128), T.float32)
+    with T.Kernel(1, threads=256):
+        a = T.alloc_shared((128, 64), T.float16)
+        b = T.alloc_shared((64, 64), T.float16)
+        wide = T.alloc_fragment((128, 128), T.float32)
+        T.clear(wide)
+        for k in T.Pipelined(8, num_stages=3):
+            T.copy(A[0, k * 64], a)
+            T.copy(B[0, k * 64], b)
+            T.wgmma_gemm(a, b, wide[:, 64:128], transpose_B=True)
+            T.wait_wgmma(0)
+        T.copy(wide, C)
     return C

@@ -32,10 +32,10 @@ def issue(b: Builder, asynchronous: bool) -> Tile:
             tile = load(b, (*[trips] * stacked, *size[:: -1 if flip else 1]), dtype, where)
             tile.observed = True
             operands.append(f"{tile.name}[{index}, :, :]" if stacked else tile.name)
-        name = "wgmma_gemm" if asynchronous and operands[1].startswith("s") else "gemm"
+        name = "wgmma_gemm" if asynchronous and operands[1].startswith("s") and b.chance(0.85) else "gemm"
         policy = b.pick(("Square", "Square", "FullRow", "FullCol"))
         options = f"transpose_A={flips[0]}, transpose_B={flips[1]}, policy=T.GemmWarpPolicy.{policy}"
-        lines += ["T.wait_wgmma(0)"] * (asynchronous and name == "gemm")
+        options += f", clear_accum={b.pick((False, False, True, f'{index} == 0'))}"
         lines.append(f"T.{name}({', '.join(operands)}, {place_of_sums(b, sums, (m, n))}, {options})")
     with b.suite(f"for {index} in T.{b.pick(('serial', 'unroll'))}({trips})"):
         for line in lines + [f"T.wait_wgmma({b.pick((1, 2))})"] * (b.chance(0.3) and asynchronous):

@@ -176,10 +176,10 @@ def im2col(img, col, nhw_step, c_step, kernel, stride, dilation, pad, eviction_p
         col[i, j] = img[pixel // (out_height * out_width), row, w, tap % channels]
 c2d_im2col = im2col
 
-# It completes at once, and leaves an empty group for the source's waits to count.
+# It completes at once. With none pending before it, the source's waits need no group to count in its place.
 def wgmma_gemm_sp(*args, **keywords):
+    T.wait_wgmma(0)
     T.gemm_sp(*args, **keywords)
-    T.warpgroup_commit_batch()
 
 def tma_gather4_bytes(K_box, dtype): return (4 * K_box * T.dtype(dtype).bits + 7) // 8
 

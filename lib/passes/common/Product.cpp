@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "tlc/ir/Traverse.h"
 #include "tlc/isa/Nvidia.h"
 #include "tlc/isa/TensorMemory.h"
 
@@ -108,8 +109,19 @@ Block completeAtOnce(Gemm& gemm, SourceLoc loc, Diagnostics& diagnostics) {
   diagnostics.remark(loc, "product-waits",
                      "this product completes at once; to leave it running, use whole fragments that each keep one "
                      "layout, and shapes and types that wgmma takes");
-  return {call(isa::wgmmaCommit(), {}, loc), call(isa::wgmmaWait(), {makeInt(0)}, loc)};
+  return {waitForAllProducts(loc)};
 }
+
+std::unordered_set<Buffer> usedWhileRunning(const Block& block) {
+  std::unordered_set<Buffer> used;
+  walk(block, [&](const Stmt& stmt) {
+    if (const auto* gemm = stmt.as<Gemm>(); gemm && gemm->async)
+      used.insert({storageOf(gemm->a.buffer), storageOf(gemm->c.buffer)});
+  });
+  return used;
+}
+
+Stmt waitForAllProducts(SourceLoc loc) { return call(isa::wgmmaWait(), {makeInt(0)}, loc); }
 
 bool needNoWait(const Gemm& first, const Gemm& second) {
   if (first.c.buffer != second.c.buffer) return true;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "tlc/ir/Building.h"
 #include "tlc/support/Diagnostic.h"
 
@@ -63,8 +65,13 @@ inline DType operandType(const Region& operand) {
 
 /// For a product of the source's that is left running, but must use a copy of an operand or of its sums: the copy would
 /// be refilled or read back under it. This makes it complete at once, and gives what must come before the copies are
-/// made: a wait for the products before it, and an empty group for the source's waits to count.
+/// made: a wait for the products before it. With none pending, the source's waits need no group to count in its place.
 Block completeAtOnce(Gemm& gemm, SourceLoc loc, Diagnostics& diagnostics);
+
+/// The storage of the sums and first operands of the products in the block that are left running.
+std::unordered_set<Buffer> usedWhileRunning(const Block& block);
+
+Stmt waitForAllProducts(SourceLoc loc);
 
 /// The hardware keeps two products in order only if they have one accumulator and one shape (PTX ISA, "Pipelined
 /// tcgen05 Instructions"). Any others must not meet.

@@ -92,7 +92,7 @@ Block Lowering::lowerWarpgroupGemm(const Gemm& gemm, const Site& site, SourceLoc
          }));
   block.push_back(call(isa::wgmmaCommit(), {}, loc));
   inFlight_.push_back(gemm.c.buffer);
-  if (!gemm.async) append(block, lowerWait(call(isa::wgmmaWait(), {makeInt(0)}, loc)));
+  if (!gemm.async) append(block, lowerWait(waitForAllProducts(loc)));
   return block;
 }
 
@@ -102,7 +102,7 @@ Block Lowering::lowerWarpgroupGemm(const Gemm& gemm, const Site& site, SourceLoc
 Block Lowering::lowerInPartOfWarpgroup(const Stmt& stmt) {
   if (isCallOf(stmt, isa::wgmmaFence())) return {};
   SourceLoc loc = stmt.loc();
-  Stmt wait = isCallOf(stmt, isa::wgmmaWait()) ? stmt : call(isa::wgmmaWait(), {makeInt(0)}, loc);
+  Stmt wait = isCallOf(stmt, isa::wgmmaWait()) ? stmt : waitForAllProducts(loc);
   return guarded(less(source_.thread, source_.threads / kWarpgroup * kWarpgroup), {wait}, loc);
 }
 

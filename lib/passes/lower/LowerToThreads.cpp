@@ -106,7 +106,14 @@ Block Lowering::lower(const Stmt& stmt, const Site& site) {
 
 /// Lowers the blocks of a statement whose own expressions are lowered already.
 Stmt Lowering::lowerLoop(const Stmt& stmt, const Site& site) {
-  Stmt lowered = mapBlocks(stmt, [&](const Block& body) { return lower(body, site.inside(stmt, body)); });
+  Stmt lowered = mapBlocks(stmt, [&](const Block& body) {
+    std::deque<Buffer> before = inFlight_;
+    Block block = lower(body, site.inside(stmt, body));
+    // The block may not run, so a later wait may be the one that completes the products from before it.
+    std::erase_if(before, [&](const Buffer& sums) { return std::ranges::count(inFlight_, sums) > 0; });
+    inFlight_.insert(inFlight_.begin(), before.begin(), before.end());
+    return block;
+  });
   if (!lowered.as<For>()) return lowered;
   For loop = *lowered.as<For>();
   loop.stages = 0;

@@ -51,7 +51,7 @@ std::optional<Block> defer(const Stmt& stmt) {
   append(late.body, {{gemm, loc}, call(isa::wgmmaWait(), {makeInt(1)}, loc)});
   append(late.body, guarded(less(0, loop->var), releases, loc));
   append(late.body, remember);
-  append(block, {{late, stmt.loc()}, call(isa::wgmmaWait(), {makeInt(0)}, loc)});
+  append(block, {{late, stmt.loc()}, waitForAllProducts(loc)});
   append(block, guarded(less(0, loop->extent), releases, loc));
   return block;
 }

@@ -82,7 +82,7 @@ class Rotator {
       return write && loop->vars.size() == 2 && asInt(loop->extents[1]).value_or(1) % 32 == 0 &&
              contains(write->value, isSlow);
     };
-    Stmt wait = call(isa::wgmmaWait(), {makeInt(0)}, loc), fence = call(isa::scheduleFence(), {}, loc);
+    Stmt wait = waitForAllProducts(loc), fence = call(isa::scheduleFence(), {}, loc);
     // It pays where G2 is long and the groups run free; with three groups, or uneven loops, they take turns instead.
     bool pays = kernel_.threads == 256 && steps.is(Op::Const) &&
                 registersOf(kernel_, parts.tail.back().as<Gemm>()->c.buffer) >= 64;

@@ -11,10 +11,10 @@
 #include <unordered_set>
 
 #include "common/Dependence.h"
+#include "common/Product.h"
 #include "tile/FragmentUses.h"
 #include "tile/TilePasses.h"
 #include "tlc/analysis/Effects.h"
-#include "tlc/isa/Nvidia.h"
 
 namespace tlc {
 namespace {
@@ -38,11 +38,9 @@ class Converter {
       : ctx_(ctx),
         kernel_(kernel),
         slabBytes_(slabBytes(ctx.target, kernel)),
-        divergence_(kernel.body, [&](const Expr& node) { return node == kernel.thread; }, true) {
-    walk(kernel.body, [&](const Stmt& stmt) {
-      if (const auto* gemm = stmt.as<Gemm>(); gemm && gemm->async) running_.insert({gemm->a.buffer, gemm->c.buffer});
-    });
-  }
+        divergence_(
+            kernel.body, [&](const Expr& node) { return node == kernel.thread; }, true),
+        running_(usedWhileRunning(kernel.body)) {}
 
   Block convert(const Block& block, Site site, const Mirrors& filled) {
     Block result;
@@ -118,15 +116,10 @@ class Converter {
     return mirror;
   }
 
-  /// A conversion touches the whole fragment, ahead of the statement and whichever way that goes. So it must wait for a
-  /// product that the statement waits for later, or only on the way to a write.
-  Block waitForProducts(const Stmt& stmt, const Buffer& fragment) const {
-    if (!running_.contains(fragment)) return {};
-    bool written = writes({stmt}, fragment);
-    bool early = contains({stmt}, [&](const Stmt& inner) {
-      return isCallOf(inner, isa::wgmmaWait()) || (written && (inner.as<If>() || inner.as<For>() || inner.as<While>()));
-    });
-    return early ? Block{call(isa::wgmmaWait(), {makeInt(0)}, stmt.loc())} : Block{};
+  /// A conversion touches the whole fragment before the statement starts. The statement itself may wait for a product
+  /// first, or touch only a part, or nothing.
+  Block waitForProducts(const Buffer& fragment, SourceLoc loc) const {
+    return running_.contains(fragment) ? Block{waitForAllProducts(loc)} : Block{};
   }
 
   Stmt transfer(const Buffer& from, const Buffer& to, const Layout& layout, SourceLoc loc) const {
@@ -295,7 +288,7 @@ class Converter {
       std::optional<Stmt> rounds = inRounds(original, fragment);
       std::optional<Block> parts = rounds ? Block{*rounds} : readAhead(original, fragment, site);
       if (!parts) continue;
-      Block block = waitForProducts(original, fragment);
+      Block block = waitForProducts(fragment, loc);
       append(block, convert(*parts, site, filled));
       return block;
     }
@@ -303,7 +296,7 @@ class Converter {
     auto mirrorOf = [&](const Buffer& fragment) {
       if (filled.contains(fragment)) return filled.at(fragment);
       Buffer mirror = makeMirror(fragment, staticShape(fragment), loc);
-      append(before, waitForProducts(original, fragment));
+      append(before, waitForProducts(fragment, loc));
       if (!overwrites(original, fragment)) before.push_back(transfer(fragment, mirror, layoutOf(fragment), loc));
       return mirror;
     };
@@ -350,7 +343,6 @@ class Converter {
   Kernel& kernel_;
   int64_t slabBytes_;
   Dependence divergence_;
-  /// What asynchronous products use.
   std::unordered_set<Buffer> running_;
   /// Each entry keeps its statement alive, so that no other takes its identity.
   std::unordered_map<const void*, std::pair<Stmt, std::vector<Buffer>>> misfits_;

@@ -29,6 +29,12 @@ class Normaliser {
     moveToSharedMemory();
     apply([&](const Stmt& stmt) { return evaluateFirst(stmt); });
     hasRanges_ = containsA<Threads>(kernel_.body);
+    // A product that waits may add to sums that a running one has not finished, and may do so through a copy.
+    apply([running = usedWhileRunning(kernel_.body)](const Stmt& stmt) -> std::optional<Block> {
+      const auto* gemm = stmt.as<Gemm>();
+      if (!gemm || gemm->async || !running.contains(storageOf(gemm->c.buffer))) return std::nullopt;
+      return Block{waitForAllProducts(stmt.loc()), stmt};
+    });
     apply([&](const Stmt& stmt) -> std::optional<Block> {
       if (const auto* reduce = stmt.as<Reduce>()) return normalise(*reduce, stmt.loc());
       if (const auto* scan = stmt.as<Scan>()) return expandInSlabs(*scan, stmt.loc());
