@@ -20,14 +20,15 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
+from unittest import mock
 
 import pytest
 import torch
 
 import tlc.compiler
-import tlc.kernel
+import tlc.plans
 import tlc.standin
 
 TESTS_WORTH_A_PROCESS = 5
@@ -65,20 +66,18 @@ class Recorder:
     def __init__(self, job: "Job", seconds: int) -> None:
         self.job, self.log, self.seconds = job, job.log, seconds
         self.current: Record = {}
-        for owner, method, flag in (
-            (tlc.kernel.Kernel, "launch", "launched"),
-            (tlc.compiler, "emit", "read_source"),
-        ):
-            self._watch(owner, method, flag)
+        mock.patch("tlc.compiler.emit", self._watched(tlc.compiler.emit, "read_source")).start()
+        mock.patch("tlc.kernel.launcher", self._launcher).start()
 
-    def _watch(self, owner: Any, method: str, flag: str) -> None:
-        original = getattr(owner, method)
+    def _launcher(self, plan: tlc.plans.Plan, function: Callable[..., int], fail: Callable[[int], None]) -> Any:
+        return tlc.plans.launcher(plan, self._watched(function, "launched"), fail)
 
+    def _watched(self, original: Callable[..., Any], flag: str) -> Callable[..., Any]:
         def watched(*args: Any, **kwargs: Any) -> Any:
             self.current[flag] = True
             return original(*args, **kwargs)
 
-        setattr(owner, method, watched)
+        return watched
 
     def _write(self) -> None:
         with self.log.open("a") as file:

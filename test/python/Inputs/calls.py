@@ -1,11 +1,14 @@
 """`tlc.compile` and `tlc.load`, on NumPy arrays."""
 
+import ctypes
 import os
 import pathlib
 import subprocess
+import sys
 import tempfile
 import types
 import unittest
+import weakref
 from unittest import mock
 
 import numpy as np
@@ -40,6 +43,19 @@ def differences(Ends, Out, Unused):
     with T.Kernel(1) as _:
         for i in T.Parallel(n):
             Out[i] = Ends[i + 1] - Ends[i]
+
+@tilelang.jit
+def count():
+    n = T.dynamic("n")
+    Out = T.empty((n,), "int32")
+    with T.Kernel(n) as i:
+        Out[i] = i
+    return Out
+
+@tilelang.jit
+def mark(Where: T.ptr):
+    with T.Kernel(1) as _:
+        T.make_tensor(Where, (1,), T.int32)[0] = 7
 """
 
 
@@ -62,6 +78,27 @@ class Calls(unittest.TestCase):
         y = np.zeros_like(self.x)
         self.assertIs(self.scale(factor=2, X=self.x, Y=y)[1], y)
         np.testing.assert_array_equal(y, self.x * 4)
+
+    def test_each_keyword_call_is_checked_and_keeps_nothing(self):
+        for _ in range(2):
+            y = np.zeros_like(self.x)
+            self.scale(self.x, 1, Y=y)
+            np.testing.assert_array_equal(y, self.x * 2)
+            alive = weakref.ref(y)
+            del y
+            self.assertIsNone(alive())
+        with self.assertRaisesRegex(ValueError, "'Y' has shape"):
+            self.scale(self.x, 1, Y=np.zeros((2, 5), np.float32))
+        with self.assertRaisesRegex(ValueError, "'Last' has shape"):
+            self.scale(self.x, 1, Last=np.zeros_like(self.x))
+        count = tlc.compile(self.path, "count")
+        self.assertEqual([count(n=n).tolist() for n in (3, 2, 3)], [[0, 1, 2], [0, 1], [0, 1, 2]])
+
+    def test_addresses_need_no_numpy(self):
+        mark, cell = tlc.compile(self.path, "mark"), ctypes.c_int32()
+        with mock.patch.dict(sys.modules, numpy=None):
+            mark(ctypes.addressof(cell))
+        self.assertEqual(cell.value, 7)
 
     def test_compiles_once(self):
         self.assertIs(tlc.compile(self.path, "scale", M="dynamic", N=5, dtype=np.float32), self.scale)

@@ -82,7 +82,7 @@ class Kernel:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Keywords may also name a result, to be written in place of a new tensor, or a size that no tensor gives."""
         if not kwargs and len(args) == len(self.inputs):
-            return (self.find_launch(args) or self._prepare(args, {}))(args)
+            return (self.find_launch(args) or self._prepare(args, ()))(args)
         missing = [p.name for p in self.inputs[len(args) :] if p.name not in kwargs]
         unknown = kwargs.keys() - {p.name for p in self.params if p not in self.inputs[: len(args)]}
         if missing or unknown or len(args) > len(self.inputs):
@@ -91,7 +91,9 @@ class Kernel:
             )
             raise TypeError(f"{self.name} takes ({', '.join(p.name for p in self.inputs)}), and {problem}")
         inputs = [*args, *(kwargs.pop(p.name) for p in self.inputs[len(args) :])]
-        return self._prepare(inputs, kwargs)(inputs) if kwargs else self(*inputs)
+        keywords = tuple(kwargs)
+        inputs += kwargs.values()
+        return (self.find_launch(inputs, keywords) or self._prepare(inputs, keywords))(inputs)
 
     def take_addresses(self, names: Sequence[str]) -> None:
         """These inputs then take any tensor or address, unchecked, as a `T.ptr` does."""
@@ -99,9 +101,11 @@ class Kernel:
             if param.name in names:
                 param.kind = "pointer"
 
-    def find_launch(self, inputs: Sequence[Any]) -> Launch | None:
-        """None if the arguments do not suit the kernel."""
-        key: tuple[Any, ...] = ()
+    def find_launch(self, inputs: Sequence[Any], keywords: tuple[str, ...] = ()) -> Launch | None:
+        """None if the arguments do not suit the kernel. The values of the keywords follow the kernel's own inputs."""
+        key: tuple[Any, ...] = keywords
+        if keywords:
+            key += tuple(size for size in inputs[len(self.inputs) :] if isinstance(size, numbers.Number))
         for value in inputs:
             key += (ACCESS[type(value)].key(value),)
         for position in self._sizing:
@@ -111,7 +115,7 @@ class Kernel:
         except KeyError:
             pass
         try:
-            launch = self._prepare(inputs, {})
+            launch = self._prepare(inputs, keywords)
         except (TypeError, ValueError):
             launch = None
         if len(self._plans) >= MOST_PLANS:
@@ -119,7 +123,7 @@ class Kernel:
         self._plans[key] = launch
         return launch
 
-    def _prepare(self, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Launch:
+    def _prepare(self, inputs: Sequence[Any], keywords: Sequence[str]) -> Launch:
         return launcher(self._plan(inputs, keywords), self._launch, self._fail)
 
     def _fail(self, status: int) -> None:
@@ -198,8 +202,9 @@ class Kernel:
             raise LaunchError(f"{self.name}: PyTorch finds no GPU")
         return device if (any(map(arrays.is_torch, tensors.values())) if tensors else "torch" in sys.modules) else None
 
-    def _plan(self, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Plan:
-        given = {param.name: value for param, value in zip(self.inputs, inputs, strict=False)} | dict(keywords)
+    def _plan(self, inputs: Sequence[Any], keywords: Sequence[str]) -> Plan:
+        names = [*(param.name for param in self.inputs), *keywords]
+        given = dict(zip(names, inputs, strict=True))
         layouts, equations = [], []
         for param in (p for p in self.params if p.name in given):
             self._check_kind(param, given[param.name])
@@ -221,29 +226,22 @@ class Kernel:
             } | values
 
         device = self._device(given)
-        address = arrays.address_on(device)
 
         def argument(param: Parameter) -> Argument:
             if param.kind == "size":
                 return Argument(number=formulas.evaluate(param.name, values))
             if param.name not in given:
-                return Argument(address, make=self._allocator(param, values, device))
-            own = ACCESS[type(given[param.name])].address
-            if param.result_index is None:
-                return Argument(own, position=self.inputs.index(param))
-            return Argument(own, make=_constant(given[param.name]))
+                return Argument(arrays.address_on(device), make=self._allocator(param, values, device))
+            return Argument(ACCESS[type(given[param.name])].address, position=names.index(param.name))
 
         arguments = [argument(param) for param in self.params]
         if self._workspace_bytes:
             size = self._workspace_bytes(*(values[p.name] for p in self._scalars)) + WORKSPACE_ALIGNMENT
             # PyTorch reuses this memory only for later work on the same stream.
-            arguments.append(Argument(aligned(address), make=arrays.allocator([size], None, "uint8", device)))
+            make = arrays.allocator([size], None, "uint8", device)
+            arguments.append(Argument(aligned(arrays.address_on(device)), make=make))
         gpu = int(device[5:]) if device and device.startswith("cuda:") else None
         return Plan(arguments, [self.params.index(param) for param in self.results], gpu)
-
-
-def _constant(value: Any) -> Callable[[], Any]:
-    return lambda: value
 
 
 class Library(Mapping[str, Kernel]):

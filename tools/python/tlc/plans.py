@@ -1,7 +1,9 @@
 """What is left of a call once its arguments have passed the checks, as one straight run of Python."""
 
 import dataclasses
+import functools
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -43,13 +45,19 @@ def launcher(plan: Plan, function: Callable[..., int], fail: Callable[[int], Non
         scope |= {"current": torch._C._cuda_getDevice, "stream": torch._C._cuda_getCurrentRawStream, "cuda": torch.cuda}
         lines += [f"if current() != {plan.gpu}:", f"    with cuda.device({plan.gpu}): return launch(inputs)"]
         stream = f"stream({plan.gpu})"
+    sources = [f"made{n}" if each.make else f"inputs[{each.position}]" for n, each in enumerate(plan.arguments)]
     for place, argument in enumerate(plan.arguments):
-        scope |= {f"address{place}": argument.address, f"make{place}": argument.make}
+        scope |= {f"address{place}": argument.address, f"make{place}": argument.make, f"number{place}": argument.number}
         if argument.make:
             lines.append(f"made{place} = make{place}()")
-        source = f"made{place}" if argument.make else f"inputs[{argument.position}]"
-        values.append(f"address{place}({source})" if argument.address else f"{argument.number:d}")
+        values.append(f"address{place}({sources[place]})" if argument.address else f"number{place}")
     lines.append(f"if status := function({', '.join([*values, stream])}): fail(status)")
-    lines.append(f"return {', '.join(f'made{place}' for place in plan.results)}")
-    exec("\n    ".join(["def launch(inputs):", *lines]), scope)
+    lines.append(f"return {', '.join(sources[place] for place in plan.results)}")
+    exec(_compiled("\n    ".join(["def launch(inputs):", *lines])), scope)
     return scope["launch"]  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _compiled(text: str) -> types.CodeType:
+    """Plans that differ only in sizes share their text."""
+    return compile(text, "<tlc launch>", "exec")
