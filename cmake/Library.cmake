@@ -3,6 +3,8 @@ target_include_directories(tlcOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)
 # Contraction is off so that constant folding and the executor round alike on every host.
 target_compile_options(tlcOptions INTERFACE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
                        -Wno-deprecated-declarations -ffp-contract=off)
+# GCC 12 finds overlapping copies in the library's own `"text" + string`, where there are none.
+target_compile_options(tlcOptions INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 if(TLC_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=vptr -fno-sanitize-recover=all)
@@ -11,13 +13,14 @@ if(TLC_SANITIZE)
   target_link_options(tlcOptions INTERFACE ${sanitizers})
 endif()
 
+# Standard headers alone: a file that lacks one of these includes still builds here, and may not elsewhere.
 if(TLC_PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT standard.cpp CONTENT "")
   add_library(tlcStandard OBJECT ${PROJECT_BINARY_DIR}/standard.cpp)
   target_link_libraries(tlcStandard PRIVATE tlcOptions)
   target_precompile_headers(tlcStandard PRIVATE <algorithm> <array> <atomic> <cmath> <deque> <filesystem> <functional>
                             <map> <memory> <mutex> <numeric> <optional> <set> <span> <string> <unordered_map>
-                            <unordered_set> <variant> <vector> <fmt/core.h>)
+                            <unordered_set> <variant> <vector>)
 endif()
 
 function(tlc_reuse_headers target)

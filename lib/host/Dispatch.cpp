@@ -2,6 +2,7 @@
 // a long run of them becomes a sorted table, and a call costs the logarithm of their number.
 #include "Dispatch.h"
 
+#include <fmt/core.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include <map>
@@ -10,7 +11,6 @@
 #include "Header.h"
 #include "HostExpr.h"
 #include "tlc/ir/Traverse.h"
-#include "tlc/support/Diagnostic.h"
 
 namespace tlc {
 namespace {

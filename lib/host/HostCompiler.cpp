@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "Sources.h"
 #include "tlc/support/Files.h"
 #include "tlc/support/Parallel.h"
