@@ -104,6 +104,7 @@ Value subscript(Interpreter& in, Tensor& tensor, Box box, const std::vector<size
   for (size_t i = 0; i < axes.size(); ++i)
     if (narrow(in, box, axes[i], indices[i])) sliced.push_back(axes[i]);
   if (!sliced.empty()) {
+    checkElements(in, box.extent);
     auto* region = in.make<SliceOf>(&tensor, std::move(box));
     region->axes = std::move(sliced);
     return region;

@@ -300,5 +300,8 @@ def huge_but_empty(X):
     X: T.Tensor((2**62, 0), T.float16)  # error: reaches the limit of 2^56 elements
     with T.Kernel(1): pass
 
+def huge_slice(X: Matrix):
+    with T.Kernel(1): T.clear(X[: 2**63 - 1, :])  # error: reaches the limit of 2^56 elements
+
 def huge_view(X: Matrix):
     with T.Kernel(1): T.view(X, (2**60 + 4096,))  # error: reaches the limit of 2^56 elements
